@@ -1,0 +1,1 @@
+"""A Prometheus exporter that follows what training jobs already write."""

@@ -1,0 +1,3 @@
+from training_exporter.cli.main import main
+
+main()

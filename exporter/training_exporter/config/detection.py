@@ -1,0 +1,5 @@
+from training_exporter.config.base import Section
+
+
+class DetectionSettings(Section):
+    pass

@@ -1,0 +1,35 @@
+"""The top level of the config file."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from training_exporter.config.alerts import AlertSettings
+from training_exporter.config.devices import DeviceSettings
+from training_exporter.config.notify import ChatTarget, MailSettings, RelaySettings
+from training_exporter.config.reading import ReadingSettings
+from training_exporter.config.report import ReportSettings
+from training_exporter.config.runs import RunSettings
+from training_exporter.config.stack import StackSettings
+from training_exporter.config.web import WebSettings
+
+
+class Config(RunSettings):
+    paths: tuple[str, ...] = Field((), description="What to watch: PATH or NAME=PATH.")
+    listen: str = Field("127.0.0.1:9606", description="The exporter's address.")
+    origin: str | None = Field(None, description="The origin label; the host name by default.")
+    state_dir: Path | None = Field(None, description="Where the state file is kept.")
+    language: Literal["en", "zh"] = Field("en", description="Of messages and reports.")
+    heartbeat_url: str | None = Field(
+        None, repr=False, description="Pinged while the alerting chain works."
+    )
+    reading: ReadingSettings = ReadingSettings()
+    devices: DeviceSettings = DeviceSettings()
+    web: WebSettings = WebSettings()
+    alerts: AlertSettings = AlertSettings()
+    chat: tuple[ChatTarget, ...] = ()
+    mail: MailSettings | None = None
+    relay: RelaySettings = RelaySettings()
+    stack: StackSettings = StackSettings()
+    report: ReportSettings = ReportSettings()

@@ -1,0 +1,1 @@
+"""One module per accelerator vendor, polled in a child process."""

@@ -1,0 +1,1 @@
+"""Backfill and reports, on the same sources and runs as the exporter."""

@@ -1,0 +1,1 @@
+"""Snapshots to metric families; the only place that spells a metric name."""

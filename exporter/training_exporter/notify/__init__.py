@@ -1,0 +1,1 @@
+"""Alertmanager webhooks to chat services."""

@@ -1,0 +1,1 @@
+"""Which processes belong to a run, and which cards they hold."""

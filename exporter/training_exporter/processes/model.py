@@ -1,0 +1,54 @@
+"""What the run model asks about processes, and what it is told."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Writer:
+    """What an event file's name says about the process that created it."""
+
+    pid: int
+    host: str
+    created: float
+
+
+@dataclass(frozen=True)
+class ProcessId:
+    """Names one process for good: a pid is reused, and means nothing in another namespace."""
+
+    pid: int
+    started: int  # Clock ticks since boot.
+    namespace: str  # The boot and the PID namespace in which `pid` holds.
+
+
+@dataclass(frozen=True)
+class JobClues:
+    writers: tuple[Writer, ...] = ()
+    files: frozenset[str] = frozenset()  # Real paths of the job's files, logs included.
+    known: tuple[ProcessId, ...] = ()  # `Job.anchors` of an earlier look, perhaps before a restart.
+
+
+@dataclass(frozen=True)
+class Job:
+    # False only on positive evidence: every known anchor is gone from a namespace we can see.
+    alive: bool | None = None
+    anchors: tuple[ProcessId, ...] = ()  # The live processes whose death ends the job.
+    pids: frozenset[int] = frozenset()  # The whole tree: launcher, ranks and workers.
+    console_files: frozenset[str] = frozenset()  # Real paths that stdout and stderr end up in.
+    working_folder: str | None = None
+    user: str = ""
+    job_id: str = ""
+    resident_memory_bytes: int | None = None
+
+
+CardKey = tuple[str, str]  # Vendor and device.
+
+
+@dataclass(frozen=True)
+class CardUse:
+    """Who holds which card. Holders are remembered for a while after their process has gone."""
+
+    # By run key: its cards, each with the bytes it holds there now (None if unknown or gone).
+    runs: Mapping[str, Mapping[CardKey, float | None]] = field(default_factory=dict)
+    jobs: frozenset[tuple[CardKey, str]] = frozenset()  # With the scheduler's job id.

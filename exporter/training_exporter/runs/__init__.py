@@ -1,0 +1,1 @@
+"""Observations to run state: grouping, tag roles and lifecycle."""

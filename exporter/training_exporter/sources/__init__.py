@@ -1,0 +1,1 @@
+"""Bytes to observations: discovery, tailing and one module per format."""

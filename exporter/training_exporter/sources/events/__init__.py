@@ -1,0 +1,1 @@
+"""Event files: TensorBoard's and MindSpore's, which share their framing."""

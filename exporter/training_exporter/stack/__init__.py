@@ -1,0 +1,1 @@
+"""Renders the Prometheus, Alertmanager and Grafana bundle and runs the servers."""
