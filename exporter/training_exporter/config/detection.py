@@ -1,5 +1,33 @@
+"""Which incidents are looked for, and how keenly."""
+
+from typing import Literal
+
+from pydantic import Field, model_validator
+
 from training_exporter.config.base import Section
+from training_exporter.vocabulary import Kind
+
+
+class Limit(Section):
+    min: float | None = Field(None, allow_inf_nan=False, description="The lowest value allowed.")
+    max: float | None = Field(None, allow_inf_nan=False, description="The highest value allowed.")
+
+    @model_validator(mode="after")
+    def _leaves_room(self) -> "Limit":
+        if self.min is None and self.max is None:
+            raise ValueError("give min, max or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g})")
+        return self
 
 
 class DetectionSettings(Section):
-    pass
+    sensitivity: Literal["low", "normal", "high"] = Field(
+        "normal", description="`high` finds smaller incidents and is wrong more often."
+    )
+    disabled: tuple[Kind, ...] = Field((), description="Kinds of incident not to look for.")
+    limits: dict[str, Limit] = Field(
+        {},
+        description="Your own bounds, by role (`grad_norm`), tag or tag pattern (`reward/*`). "
+        "A value outside them is an `out_of_bounds` incident.",
+    )
