@@ -1,0 +1,36 @@
+# Each target does its own set-up. A fresh machine needs Python 3.10 or newer and make.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test lint tools bench
+
+## Watch LOGDIR, or show the demo without it. ARGS goes to the command.
+run: $(VENV)/.installed
+	$(BIN)/training-exporter $(if $(LOGDIR),serve "$$LOGDIR",demo) $(ARGS)
+
+## Everything that CI checks. ARGS goes to pytest.
+test: lint tools
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -ra $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+tools:
+	scripts/get-test-tools
+
+bench: $(VENV)/.installed-dev tools
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@ $(VENV)/.installed
