@@ -1,0 +1,185 @@
+"""The page at `/`: what the exporter sees now, for people. Its size is bounded."""
+
+import base64
+import hashlib
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from training_exporter.devices.model import Card
+from training_exporter.processes.model import CardKey
+from training_exporter.runs.snapshot import RunSnapshot
+from training_exporter.snapshot import Snapshot
+from training_exporter.text import shorten
+from training_exporter.version import __version__
+from training_exporter.vocabulary import Role, State
+from training_exporter.web import status_curve
+from training_exporter.web.status_words import Words
+
+MAX_TILES = 18
+MAX_ROWS = 150
+MAX_CARDS = 64
+MAX_LISTED = 30  # Problems, and watched paths.
+_MAX_TEXT_BYTES = 400
+_TEMPLATES = "status_templates"
+
+_WORST_FIRST = (
+    State.CRASHED,
+    State.STALLED,
+    State.ENDED,
+    State.RUNNING,
+    State.STARTING,
+    State.FINISHED,
+    State.CANCELLED,
+    State.INACTIVE,
+)
+_BAD = (State.CRASHED, State.STALLED, State.ENDED)
+
+
+def render_status_page(snapshot: Snapshot, language: str = "en") -> str:
+    words = Words(language)
+    runs = sorted(snapshot.runs, key=lambda run: _rank(run, snapshot.time))
+    counts = Counter(run.state for run in runs)
+    tone, headline = _headline(snapshot, words)
+    page = _template().render(
+        snapshot=snapshot,
+        now=snapshot.time,
+        say=words,
+        tone=tone,
+        headline=headline,
+        counts=[(state, counts[state]) for state in _WORST_FIRST if counts[state]],
+        tiles=runs[:MAX_TILES],
+        rows=runs[MAX_TILES:],
+        several_origins=len({run.origin for run in runs}) > 1,
+        holders=_holders(runs),
+        problems=[problem for root in snapshot.roots for problem in root.problems],
+    )
+    # A file name that is not UTF-8 arrives with lone surrogates, which cannot be sent.
+    return page.encode(errors="replace").decode()
+
+
+def _is_muted(run: RunSnapshot, now: float) -> bool:
+    return run.muted_until is not None and run.muted_until > now
+
+
+def _needs_someone(run: RunSnapshot, now: float) -> bool:
+    if run.historical or run.archived or _is_muted(run, now):
+        return False
+    unwell = run.state is State.RUNNING and any(each.active for each in run.incidents)
+    return run.state in _BAD or unwell
+
+
+def _rank(run: RunSnapshot, now: float) -> tuple[bool, bool, int, str]:
+    """Old runs keep the snapshot's order, newest first; the rest hold still between refreshes."""
+    if run.historical or run.archived:
+        return (True, True, 0, "")
+    return (False, not _needs_someone(run, now), _WORST_FIRST.index(run.state), run.run)
+
+
+def _headline(snapshot: Snapshot, say: Words) -> tuple[str, str]:
+    needy = [run for run in snapshot.runs if _needs_someone(run, snapshot.time)]
+    if needy:
+        tone = "bad" if any(run.state in _BAD for run in needy) else "warn"
+        return tone, say("one_needs_you") if len(needy) == 1 else say("some_need_you", len(needy))
+    if any(not card.up or card.healthy is False for card in snapshot.devices.cards):
+        return "bad", say("cards_need_you")
+    roots_read = all(root.exists and root.readable and root.fresh for root in snapshot.roots)
+    if not roots_read or not all(backend.up for backend in snapshot.devices.backends):
+        return "warn", say("cannot_see")
+    if not snapshot.ready:
+        return "plain", say("catching_up")
+    return ("good", say("all_quiet")) if snapshot.runs else ("plain", say("no_runs"))
+
+
+def _holders(runs: Sequence[RunSnapshot]) -> Mapping[CardKey, Sequence[RunSnapshot]]:
+    holders = defaultdict(list)
+    for run in runs:
+        for card in run.cards:
+            holders[card].append(run)
+    return dict(holders)
+
+
+def _reason(run: RunSnapshot, now: float, say: Words) -> str:
+    """A run's own reason is in English, so other languages get one made from its facts."""
+    if say.language == "en" and run.reason:
+        return run.reason
+    if run.state is State.STALLED and run.last_progress and run.stall_threshold:
+        silence, limit = now - run.last_progress, run.stall_threshold
+        return say("why.silence", say.duration(silence), say.duration(limit))
+    return say(f"why.{run.state}")
+
+
+def _speed(run: RunSnapshot, say: Words) -> str:
+    for role, key in (
+        (Role.TOKENS_PER_SECOND, "tokens_rate"),
+        (Role.SAMPLES_PER_SECOND, "samples_rate"),
+        (Role.STEP_DURATION, "step_time"),
+    ):
+        if role in run.values:
+            return say(key, _number(run.values[role].value, digits=3))
+    return ""
+
+
+def _temperature(card: Card) -> float | None:
+    sensors = card.temperatures_celsius
+    return sensors.get("core", max(sensors.values(), default=None))
+
+
+def _number(value: float, digits: int = 4) -> str:
+    if math.isnan(value):
+        return "NaN"
+    if math.isinf(value):
+        return "+Inf" if value > 0 else "-Inf"
+    return f"{value:,.0f}" if 999 < abs(value) < 1e9 else f"{value:.{digits}g}"
+
+
+def _size(amount: float) -> str:
+    for power, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if amount >= 2**power:
+            return f"{amount / 2**power:.1f}".removesuffix(".0") + f" {unit}"
+    return f"{amount:.0f} B"
+
+
+def _percent(part: float, whole: float = 1) -> int:
+    """Rounded down, so that 100 means all."""
+    share = part / whole
+    return int(100 * min(share, 1) + 1e-9) if share > 0 else 0
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("training_exporter.web", _TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number=_number,
+        size=_size,
+        count="{:,}".format,
+        clip=lambda text: shorten(text, _MAX_TEXT_BYTES),
+    )
+    script = (files("training_exporter.web") / _TEMPLATES / "refresh.js").read_text("utf-8")
+    environment.globals.update(
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=__version__,
+        max_rows=MAX_ROWS,
+        max_cards=MAX_CARDS,
+        max_listed=MAX_LISTED,
+        Role=Role,
+        plot=status_curve,
+        is_muted=_is_muted,
+        needs_someone=_needs_someone,
+        reason=_reason,
+        speed=_speed,
+        temperature=_temperature,
+        percent=_percent,
+    )
+    return environment.get_template("page.html")
