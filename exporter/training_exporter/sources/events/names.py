@@ -1,0 +1,33 @@
+"""What an event file's name says about its writer.
+
+events.out.tfevents.SECS.HOST.PID.N[suffix]         torch, TensorFlow 2 (suffix `.v2`)
+events.out.tfevents.SECS.HOST[suffix]               tensorboardX, TensorFlow 1
+[prefix].out.events.summary.SECS.DEVICE.HOST[suffix]    MindSpore (`_MS`, `_lineage`)
+"""
+
+import re
+from typing import NamedTuple
+
+_TENSORBOARD = re.compile(r"tfevents\.(\d{1,12})(?:\.(.*))?$", re.ASCII | re.DOTALL)
+_MINDSPORE = re.compile(r"\.summary\.(\d{1,12})\.(?:\d+\.)?(.*)$", re.ASCII | re.DOTALL)
+_MINDSPORE_SUFFIX = re.compile(r"(_MS)?(_lineage|_explain)?$")
+# An address is taken whole, so that its last numbers are not mistaken for a process id.
+_HOST = r"(?P<host>\d{1,3}(?:\.\d{1,3}){3}(?!\d)|(?!\d{1,3}(?:\.\d{1,3}){3}(?!\d)).+?)"
+_HOST_AND_PID = re.compile(_HOST + r"\.(?P<pid>\d{1,10})\.\d+(?!\d|\.\d)", re.ASCII)
+
+
+class EventFileName(NamedTuple):
+    created: float | None
+    host: str  # Empty when unknown. Without a process id, it includes any suffix of the user's.
+    pid: int | None
+
+
+def parse_name(name: str) -> EventFileName:
+    if found := _TENSORBOARD.search(name):
+        created, rest = float(found[1]), found[2] or ""
+        if writer := _HOST_AND_PID.match(rest):
+            return EventFileName(created, writer["host"], int(writer["pid"]))
+        return EventFileName(created, rest.removesuffix(".v2"), None)
+    if found := _MINDSPORE.search(name):
+        return EventFileName(float(found[1]), _MINDSPORE_SUFFIX.sub("", found[2]), None)
+    return EventFileName(None, "", None)

@@ -1,0 +1,116 @@
+"""TensorBoard event files, as torch, tensorboardX and TensorFlow 1 and 2 write them."""
+
+from typing import Any
+
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+
+from training_exporter.config.reading import ReadingSettings
+from training_exporter.sources.events import histograms, run_settings
+from training_exporter.sources.events.collector import plausible_time
+from training_exporter.sources.events.event_parser import EventParser
+from training_exporter.sources.events.records import first_payload
+from training_exporter.sources.events.tensors import single_number
+from training_exporter.sources.observations import Checkpoint, Ending, Launch, TensorStats
+from training_exporter.sources.parser import Format
+from training_exporter.sources.scalar_buffer import MAX_TAGS_PER_FILE
+from training_exporter.vocabulary import State
+
+# Hugging Face logs these once, after the last step. Not so `train/train_runtime`.
+_TOTAL_FLOS = "train/total_flos"
+_MEAN_LOSS = "train/train_loss"
+_END_TAGS = frozenset((_TOTAL_FLOS, _MEAN_LOSS))
+
+
+class TensorBoardParser(EventParser):
+    def __init__(self, name: str, settings: ReadingSettings) -> None:
+        super().__init__(settings)
+        # TensorFlow 1 names a tensor's plugin only in the first record of its tag.
+        self._plugins: dict[str, str] = {}
+        self._texts = run_settings.TextSettings()
+        self._hugging_face = False
+        self._ended = False
+
+    def _decode(self, payload: bytes) -> None:
+        event = Event.FromString(payload)
+        step, time = event.step, plausible_time(event.wall_time)
+        if not self._opened:
+            self._open(time)
+        values = event.summary.value[:]
+        for value in values:
+            if value.HasField("simple_value"):
+                self._scalar(value.tag, step, time, value.simple_value)
+            else:
+                self._other_value(value, step, time)
+        if not values and event.HasField("session_log"):
+            self._session(event.session_log.status, step, time)
+
+    def _scalar(self, tag: str, step: int, time: float, number: float) -> None:
+        self._out.scalar(tag, step, time, number)
+        if tag in _END_TAGS and not self._ended and self._marks_end(tag):
+            self._ended = True
+            self._out.say(Ending(State.FINISHED, time=time))
+
+    def _marks_end(self, tag: str) -> bool:
+        # A hand-written loop may call the loss of every step `train/train_loss`.
+        return tag == _TOTAL_FLOS or self._hugging_face or "train/loss" in self._out.table.tags
+
+    def _other_value(self, value: Any, step: int, time: float) -> None:
+        if value.HasField("histo"):
+            self._histogram(value.tag, step, time, histograms.of_proto(value.histo))
+            return
+        tag = value.tag or value.node_name
+        plugin = self._plugin(tag, value.metadata.plugin_data.plugin_name)
+        if plugin == "scalars":
+            number = single_number(value.tensor)
+            if number is not None:
+                self._scalar(tag, step, time, number)
+        elif plugin == "histograms":
+            self._histogram(tag, step, time, histograms.of_tensor(value.tensor))
+        elif plugin == "hparams":
+            for observation in run_settings.from_plugin(value.metadata.plugin_data.content):
+                self._out.say(observation)
+        elif plugin == "text" and len(value.tensor.string_val) == 1:
+            self._text(tag, value.tensor.string_val[0].decode(errors="replace"))
+
+    def _plugin(self, tag: str, named: str) -> str:
+        if not named:
+            return self._plugins.get(tag, "")
+        if named in ("scalars", "histograms") and len(self._plugins) < MAX_TAGS_PER_FILE:
+            self._plugins.setdefault(tag, named)
+        return named
+
+    def _histogram(
+        self, tag: str, step: int, time: float, statistics: histograms.Statistics | None
+    ) -> None:
+        if statistics is not None:
+            self._out.say(TensorStats(tag, step, time, *statistics))
+
+    def _text(self, tag: str, text: str) -> None:
+        for observation in self._texts.read(tag, text, before_scalars=not self._out.table.tags):
+            self._hugging_face |= observation == run_settings.HUGGING_FACE
+            self._out.say(observation)
+
+    def _session(self, status: int, step: int, time: float) -> None:
+        if status == SessionLog.START:
+            self._ended = False
+            self._out.say(Launch(time))
+        elif status == SessionLog.CHECKPOINT:
+            self._out.say(Checkpoint(step, time))
+
+
+def _matches(name: str) -> bool:
+    # A leading dot marks rsync's unfinished copy, or a macOS resource fork.
+    return "tfevents" in name and not name.startswith(".") and not name.endswith(_NOT_EVENTS)
+
+
+def _sniffs(head: bytes) -> bool:
+    return b"brain.Event:" in (first_payload(head) or b"")[:64]
+
+
+_NOT_EVENTS = (
+    *(".profile-empty", ".sagemaker-uploading", ".sagemaker-uploaded", ":Zone.Identifier"),
+    *(".gz", ".tgz", ".zip", ".tar", ".xz", ".zst", ".bz2", ".csv", ".json", ".png"),
+    *(".tmp", ".part", ".lock", ".metadata", ".incomplete"),
+)
+
+FORMAT = Format("tensorboard", _matches, _sniffs, TensorBoardParser)
