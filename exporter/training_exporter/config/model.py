@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from training_exporter.config.alerts import AlertSettings
 from training_exporter.config.devices import DeviceSettings
@@ -33,3 +33,9 @@ class Config(RunSettings):
     relay: RelaySettings = RelaySettings()
     stack: StackSettings = StackSettings()
     report: ReportSettings = ReportSettings()
+    _source: Path | None = PrivateAttr(None)
+
+    @property
+    def source(self) -> Path | None:
+        """The absolute path of the file that this was loaded from."""
+        return self._source
