@@ -1,12 +1,9 @@
 """The page at `/`: what the exporter sees now, for people. Its size is bounded."""
 
-import base64
-import hashlib
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
-from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
@@ -25,7 +22,6 @@ MAX_ROWS = 150
 MAX_CARDS = 64
 MAX_LISTED = 30  # Problems, and watched paths.
 _MAX_TEXT_BYTES = 400
-_TEMPLATES = "status_templates"
 
 _WORST_FIRST = (
     State.CRASHED,
@@ -153,7 +149,7 @@ def _percent(part: float, whole: float = 1) -> int:
 @cache
 def _template() -> Template:
     environment = Environment(
-        loader=PackageLoader("training_exporter.web", _TEMPLATES),
+        loader=PackageLoader("training_exporter.web", "status_templates"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -165,10 +161,7 @@ def _template() -> Template:
         count="{:,}".format,
         clip=lambda text: shorten(text, _MAX_TEXT_BYTES),
     )
-    script = (files("training_exporter.web") / _TEMPLATES / "refresh.js").read_text("utf-8")
     environment.globals.update(
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=__version__,
         max_rows=MAX_ROWS,
         max_cards=MAX_CARDS,

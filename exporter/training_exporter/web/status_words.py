@@ -9,10 +9,6 @@ _WORDS = {
         "Demo: every run and card on this page is simulated.",
         "演示：本页的所有任务和加速卡均为模拟数据。",
     ),
-    "offline": (
-        "The exporter is not answering. This is the last page it sent.",
-        "导出器没有响应，以下是它最后一次返回的内容。",
-    ),
     "one_needs_you": ("1 run needs you", "1 个任务需要处理"),
     "some_need_you": ("{} runs need you", "{} 个任务需要处理"),
     "cards_need_you": ("A card needs you", "有加速卡需要处理"),
