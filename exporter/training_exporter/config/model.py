@@ -7,10 +7,11 @@ from pydantic import Field, PrivateAttr
 
 from training_exporter.config.alerts import AlertSettings
 from training_exporter.config.devices import DeviceSettings
+from training_exporter.config.limits import Limits
 from training_exporter.config.notify import ChatTarget, MailSettings, RelaySettings
 from training_exporter.config.reading import ReadingSettings
 from training_exporter.config.report import ReportSettings
-from training_exporter.config.runs import RunSettings
+from training_exporter.config.runs import Pattern, RunRule, RunSettings
 from training_exporter.config.stack import StackSettings
 from training_exporter.config.web import WebSettings
 
@@ -24,6 +25,11 @@ class Config(RunSettings):
     heartbeat_url: str | None = Field(
         None, repr=False, description="Pinged while the alerting chain works."
     )
+    origins: dict[str, str] = Field({}, description="The origin of a shared root, by its path.")
+    include_runs: tuple[Pattern, ...] = Field((), description="Export only runs that match.")
+    exclude_runs: tuple[Pattern, ...] = Field((), description="Ignore runs that match.")
+    runs: tuple[RunRule, ...] = Field((), description="Settings for some runs; later ones win.")
+    limits: Limits = Limits()
     reading: ReadingSettings = ReadingSettings()
     devices: DeviceSettings = DeviceSettings()
     web: WebSettings = WebSettings()
