@@ -1,0 +1,25 @@
+"""Any address that takes JSON."""
+
+from training_exporter.notify.message import Message
+from training_exporter.notify.pacing import Rate
+from training_exporter.notify.services.base import Service
+from training_exporter.notify.transport import call
+
+
+class Webhook(Service):
+    max_size = 60_000
+    rates = (Rate(20, 0.2),)
+
+    def send(self, message: Message) -> None:
+        alerts = [
+            {
+                "status": "firing" if alert.is_firing else "resolved",
+                "labels": alert.labels,
+                "annotations": alert.annotations,
+            }
+            for alert in message.alerts
+        ]
+        title = self.format_line(message.lines[0])
+        payload = {"title": title, "text": self.text(message), "alerts": alerts}
+        headers = {"Authorization": f"Bearer {self.secret}"} if self.secret else {}
+        self.check_status(call("POST", self.url, payload, headers))
