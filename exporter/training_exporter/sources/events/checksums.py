@@ -1,5 +1,7 @@
 """The masked CRC-32C that guards each part of a record, singly and in bulk."""
 
+from typing import Any
+
 import google_crc32c
 import numpy as np
 from numpy.typing import NDArray
@@ -18,14 +20,14 @@ def checksum(data: bytes) -> int:
     return ((crc >> 15 | crc << 17) + _MASK_DELTA) & 0xFFFFFFFF
 
 
-def at_every_byte(data: Bytes, dtype: str) -> NDArray[np.generic]:
+def at_every_byte(data: Bytes, dtype: str) -> NDArray[Any]:
     """A view whose item `i` is the number that starts at byte `i`."""
     size = np.dtype(dtype).itemsize
     return np.ndarray((max(len(data) - size + 1, 0),), dtype, data, strides=(1,))
 
 
 def _unmask(stored: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    rotated = stored - np.uint32(_MASK_DELTA)
+    rotated: NDArray[np.uint32] = stored - np.uint32(_MASK_DELTA)
     return rotated >> np.uint32(17) | rotated << np.uint32(15)
 
 
@@ -59,4 +61,4 @@ def all_intact(data: Bytes, checksum_offsets: Ints) -> bool:
     copy = data.copy()
     words = at_every_byte(copy, "<u4")
     words[checksum_offsets] = _unmask(words[checksum_offsets]) ^ _RESET
-    return bool(google_crc32c.value(copy.tobytes()) == 0)
+    return bool(google_crc32c.value(copy) == 0)

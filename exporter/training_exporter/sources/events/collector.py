@@ -8,16 +8,17 @@ from training_exporter.arrays import Floats, Ints
 from training_exporter.sources.observations import Checkpoint, Ending, Launch, Observation, Scalars
 from training_exporter.sources.scalar_buffer import ScalarBuffer
 
-# A wall time outside this range is absent, or is not in seconds.
+# A later wall time is not in seconds.
 LATEST_TIME = 1e11
-NO_TAG = -1
+# Only these split a batch; any other observation goes in front of the batch that it fell in.
+_ORDERED = (Launch, Ending, Checkpoint)
 
 Row = tuple[int, int, float, float]
 Columns = tuple[Ints, Ints, Floats, Floats]  # Tag ids, steps, times and values.
 
 
 def plausible_time(wall_time: float) -> float:
-    return wall_time if 0 < wall_time < LATEST_TIME else nan
+    return wall_time if 0.0 < wall_time < LATEST_TIME else nan
 
 
 def _columns(rows: list[Row]) -> Columns:
@@ -27,50 +28,81 @@ def _columns(rows: list[Row]) -> Columns:
 
 class Collector:
     def __init__(self) -> None:
-        self.table = ScalarBuffer()
-        self.rows: list[Row] = []
-        # Each other observation, after this many rows.
-        self.marks: list[tuple[int, Observation]] = []
-        self._blocks: list[Columns] = []
+        self.tag_ids: dict[str, int] = {}
+        self._table = ScalarBuffer()
+        self._rows: list[Row] = []
+        # Each other observation, with the number of rows before it.
+        self._marks: list[tuple[int, Observation]] = []
+        self._batch: list[Columns] = []
         self._said: list[Observation] = []
 
     def scalar(self, tag: str, step: int, time: float, value: float) -> None:
-        tag_id = self.table.tag_id(tag)
-        if tag_id is not None:
-            self.rows.append((tag_id, step, time, value))
+        tag_id = self.tag_ids.get(tag)
+        if tag_id is None:
+            tag_id = self._table.tag_id(tag)
+            if tag_id is None:
+                return
+            self.tag_ids[tag] = tag_id
+        self._rows.append((tag_id, step, time, value))
 
     def say(self, observation: Observation) -> None:
-        self.marks.append((len(self.rows), observation))
+        self._marks.append((len(self._rows), observation))
+
+    def counts(self) -> tuple[int, int]:
+        """How many scalars and other observations have come since the last flush."""
+        return len(self._rows), len(self._marks)
+
+    def flush(self) -> None:
+        if self._rows or self._marks:
+            self._emit(_columns(self._rows))
+
+    def merge(self, bulk: Columns, places: Ints, counts: list[tuple[int, int]]) -> None:
+        """Flushes, with rows that were decoded in bulk put between the records decoded singly.
+
+        Single record `i` came after `places[i]` bulk rows and left `counts()` at `counts[i]`.
+        """
+        rows_each, marks_each = np.diff([(0, 0), *counts], axis=0).T
+        shifts = places.repeat(marks_each).tolist()
+        self._marks = [
+            (place + shift, observation)
+            for (place, observation), shift in zip(self._marks, shifts, strict=True)
+        ]
+        if self._rows:
+            ids, steps, times, values = (
+                np.insert(column, places.repeat(rows_each), singles)
+                for column, singles in zip(bulk, _columns(self._rows), strict=True)
+            )
+            bulk = ids, steps, times, values
+        self._emit(bulk)
 
     def take(self) -> list[Observation]:
-        if self.rows or self.marks:
-            self._emit(_columns(self.rows))
+        self.flush()
         self._close_batch()
         said, self._said = self._said, []
-        return said + self.table.take()
+        return said + self._table.take()
 
     def _emit(self, columns: Columns) -> None:
         begin = 0
-        for place, observation in self.marks:
-            if isinstance(observation, Launch | Ending | Checkpoint):
-                self._keep(columns, begin, place)
+        for place, observation in self._marks:
+            if isinstance(observation, _ORDERED):
+                self._extend_batch(columns, begin, place)
                 self._close_batch()
                 begin = place
             self._said.append(observation)
-        self._keep(columns, begin, len(columns[0]))
-        self.rows, self.marks = [], []
+        self._extend_batch(columns, begin, len(columns[0]))
+        self._rows, self._marks = [], []
 
-    def _keep(self, columns: Columns, begin: int, end: int) -> None:
+    def _extend_batch(self, columns: Columns, begin: int, end: int) -> None:
         ids, steps, times, values = columns
         if end - begin < len(ids):
             columns = ids[begin:end], steps[begin:end], times[begin:end], values[begin:end]
         if end > begin:
-            self._blocks.append(columns)
+            self._batch.append(columns)
 
     def _close_batch(self) -> None:
-        blocks, self._blocks = self._blocks, []
-        if len(blocks) == 1:
-            self._said.append(Scalars(self.table.tags, *blocks[0]))
-        elif blocks:
-            joined = map(np.concatenate, zip(*blocks, strict=True))
-            self._said.append(Scalars(self.table.tags, *joined))
+        parts, self._batch = self._batch, []
+        if len(parts) == 1:
+            self._said.append(Scalars(self._table.tags, *parts[0]))
+        elif parts:
+            joined = map(np.concatenate, zip(*parts, strict=True))
+            self._said.append(Scalars(self._table.tags, *joined))

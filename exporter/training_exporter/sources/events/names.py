@@ -14,6 +14,11 @@ _MINDSPORE_SUFFIX = re.compile(r"(_MS)?(_lineage|_explain)?$")
 # An address is taken whole, so that its last numbers are not mistaken for a process id.
 _HOST = r"(?P<host>\d{1,3}(?:\.\d{1,3}){3}(?!\d)|(?!\d{1,3}(?:\.\d{1,3}){3}(?!\d)).+?)"
 _HOST_AND_PID = re.compile(_HOST + r"\.(?P<pid>\d{1,10})\.\d+(?!\d|\.\d)", re.ASCII)
+_NOT_EVENTS = (
+    *(".profile-empty", ".sagemaker-uploading", ".sagemaker-uploaded", ":Zone.Identifier"),
+    *(".gz", ".tgz", ".zip", ".tar", ".xz", ".zst", ".bz2", ".csv", ".json", ".png"),
+    *(".tmp", ".part", ".lock", ".metadata", ".incomplete"),
+)
 
 
 class EventFileName(NamedTuple):
@@ -31,3 +36,9 @@ def parse_name(name: str) -> EventFileName:
     if found := _MINDSPORE.search(name):
         return EventFileName(float(found[1]), _MINDSPORE_SUFFIX.sub("", found[2]), None)
     return EventFileName(None, "", None)
+
+
+def is_copy_or_companion(name: str) -> bool:
+    """Whether a file only borrows an event file's name: an archive, a marker, a part copy."""
+    # rsync and macOS put a dot in front.
+    return name.startswith(".") or name.endswith(_NOT_EVENTS)

@@ -12,7 +12,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from training_exporter.arrays import Ints
+from training_exporter.arrays import Ints, Mask
 from training_exporter.sources.events.checksums import (
     Bytes,
     all_intact,
@@ -24,9 +24,10 @@ from training_exporter.sources.observations import Skipped
 
 HEADER_BYTES = 12
 FRAME_BYTES = 16
+WALL_TIME_KEY = 0x09
 # Below this, NumPy's cost per call outweighs what it saves per record.
-MIN_SERIES_RECORDS = 64
-_MIN_SERIES_BYTES = 4096
+MIN_SERIES_RECORDS = 100
+_MIN_SERIES_BYTES = 5_000
 # Small enough for the arrays made from it to stay in the processor's cache.
 _WINDOW_BYTES = 2**19
 _FIRST_SEARCH_BYTES = 512
@@ -60,20 +61,31 @@ def first_payload(head: bytes) -> bytes | None:
     return None if length is None else head[HEADER_BYTES : HEADER_BYTES + length]
 
 
-def _headers(window: Bytes) -> tuple[Ints, Ints]:
-    """The offset and payload length of every intact header of a record that is not empty."""
-    count = len(window) - HEADER_BYTES + 1
-    if count <= 0:
-        return np.empty(0, np.int64), np.empty(0, np.int64)
-    zero = window == 0
-    two_zeros = zero[:-1] & zero[1:]
-    four_zeros = two_zeros[:-2] & two_zeros[2:]
-    # The upper half of a length is zero and its lower half is not.
-    offsets = np.flatnonzero(four_zeros[4 : count + 4] > four_zeros[:count])
+def _intact_headers(window: Bytes, candidates: Mask) -> tuple[Ints, Ints]:
+    """Offsets and payload lengths."""
+    offsets = np.flatnonzero(candidates)
     words = at_every_byte(window, "<u4")
     lengths = words[offsets].astype(np.int64)
     intact = lengths_intact(lengths, words[offsets + 8])
     return offsets[intact], lengths[intact]
+
+
+def _headers(window: Bytes) -> tuple[Ints, Ints]:
+    """Those of every record that is not empty."""
+    count = max(len(window) - HEADER_BYTES + 1, 0)
+    zero = window == 0
+    two_zeros = zero[:-1] & zero[1:]
+    four_zeros = two_zeros[:-2] & two_zeros[2:]
+    # The upper half of a length is zero and its lower half is not.
+    return _intact_headers(window, four_zeros[4 : count + 4] > four_zeros[:count])
+
+
+def _event_headers(window: Bytes) -> tuple[Ints, Ints]:
+    """Those of records that begin with a wall time, as nearly all do. They are quicker to find."""
+    count = len(window) - HEADER_BYTES
+    candidates = window[HEADER_BYTES:] == WALL_TIME_KEY
+    candidates &= window[7 : count + 7] == 0
+    return _intact_headers(window, candidates)
 
 
 def _next_header(data: bytes, position: int) -> int | None:
@@ -91,7 +103,7 @@ def _next_header(data: bytes, position: int) -> int | None:
 def _series_at(data: bytes, position: int, max_length: int) -> Series | None:
     """The unbroken records from here to the end of a window, if there are many."""
     window = np.frombuffer(data, np.uint8)[position : position + _WINDOW_BYTES]
-    offsets, lengths = _headers(window)
+    offsets, lengths = _event_headers(window)
     following = offsets + lengths + FRAME_BYTES
     usable = (offsets == np.append(0, following[:-1])) & (following <= len(window))
     usable &= lengths <= max_length
@@ -118,12 +130,10 @@ class RecordReader:
         self._oversized_end: int | None = None
 
     def feed(self, data: bytes) -> Iterator[Piece]:
-        if self._held or len(data) < self._needed:
+        if len(self._held) + len(data) < self._needed:
             self._held += data
-            if len(self._held) < self._needed:
-                return iter(())
-            data = bytes(self._held)
-        return self._read(data, 0)
+            return iter(())
+        return self._read(b"".join((self._held, data)) if self._held else data, 0)
 
     def settle(self) -> Iterator[Piece]:
         """Gives up on an unfinished record once whole ones are seen to follow its stump."""

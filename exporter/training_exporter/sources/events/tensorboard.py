@@ -2,13 +2,16 @@
 
 from typing import Any
 
+import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
 from training_exporter.config.reading import ReadingSettings
 from training_exporter.sources.events import histograms, run_settings
 from training_exporter.sources.events.collector import plausible_time
 from training_exporter.sources.events.event_parser import EventParser
-from training_exporter.sources.events.records import first_payload
+from training_exporter.sources.events.names import is_copy_or_companion
+from training_exporter.sources.events.records import Series, first_payload
+from training_exporter.sources.events.scalar_series import Shape, find_candidates
 from training_exporter.sources.events.tensors import single_number
 from training_exporter.sources.observations import Checkpoint, Ending, Launch, TensorStats
 from training_exporter.sources.parser import Format
@@ -24,8 +27,7 @@ _END_TAGS = frozenset((_TOTAL_FLOS, _MEAN_LOSS))
 class TensorBoardParser(EventParser):
     def __init__(self, name: str, settings: ReadingSettings) -> None:
         super().__init__(settings)
-        # TensorFlow 1 names a tensor's plugin only in the first record of its tag.
-        self._plugins: dict[str, str] = {}
+        self._histogram_tags: set[str] = set()
         self._texts = run_settings.TextSettings()
         self._hugging_face = False
         self._ended = False
@@ -44,6 +46,37 @@ class TensorBoardParser(EventParser):
         if not values and event.HasField("session_log"):
             self._session(event.session_log.status, step, time)
 
+    def _series(self, series: Series) -> None:
+        found = find_candidates(series)
+        tags = [self._plain_tag(shape) for shape in found.shapes]
+        known = self._out.tag_ids
+        plain = np.array([tag is not None for tag in tags], bool)[found.groups]
+        # The general decoder meets each new tag, so tags are numbered in the file's order.
+        plain[found.firsts[[tag not in known for tag in tags]]] = False
+        others = np.ones(len(series.starts), bool)
+        others[found.indexes[plain]] = False
+        self._out.flush()
+        counts = []
+        for start, end in zip(
+            series.starts[others].tolist(), series.ends[others].tolist(), strict=True
+        ):
+            self._record(series.data[start:end])
+            counts.append(self._out.counts())
+        ids = np.array([-1 if tag is None else known.get(tag, -1) for tag in tags], np.int64)
+        ids = ids[found.groups]
+        plain &= ids >= 0  # The table of tags may be full.
+        self._out.merge(
+            (ids[plain], found.steps[plain], found.times[plain], found.values[plain]),
+            np.searchsorted(found.indexes[plain], np.flatnonzero(others)),
+            counts,
+        )
+
+    def _plain_tag(self, shape: Shape | None) -> str | None:
+        """The tag, if every record of this shape is a scalar and says nothing more."""
+        if shape is None or shape.tag in _END_TAGS:
+            return None
+        return shape.tag if shape.self_described or shape.tag in self._out.tag_ids else None
+
     def _scalar(self, tag: str, step: int, time: float, number: float) -> None:
         self._out.scalar(tag, step, time, number)
         if tag in _END_TAGS and not self._ended and self._marks_end(tag):
@@ -52,19 +85,21 @@ class TensorBoardParser(EventParser):
 
     def _marks_end(self, tag: str) -> bool:
         # A hand-written loop may call the loss of every step `train/train_loss`.
-        return tag == _TOTAL_FLOS or self._hugging_face or "train/loss" in self._out.table.tags
+        return tag == _TOTAL_FLOS or self._hugging_face or "train/loss" in self._out.tag_ids
 
     def _other_value(self, value: Any, step: int, time: float) -> None:
         if value.HasField("histo"):
             self._histogram(value.tag, step, time, histograms.of_proto(value.histo))
             return
         tag = value.tag or value.node_name
-        plugin = self._plugin(tag, value.metadata.plugin_data.plugin_name)
+        plugin = value.metadata.plugin_data.plugin_name or self._earlier_plugin(tag)
         if plugin == "scalars":
             number = single_number(value.tensor)
             if number is not None:
                 self._scalar(tag, step, time, number)
         elif plugin == "histograms":
+            if len(self._histogram_tags) < MAX_TAGS_PER_FILE:
+                self._histogram_tags.add(tag)
             self._histogram(tag, step, time, histograms.of_tensor(value.tensor))
         elif plugin == "hparams":
             for observation in run_settings.from_plugin(value.metadata.plugin_data.content):
@@ -72,12 +107,11 @@ class TensorBoardParser(EventParser):
         elif plugin == "text" and len(value.tensor.string_val) == 1:
             self._text(tag, value.tensor.string_val[0].decode(errors="replace"))
 
-    def _plugin(self, tag: str, named: str) -> str:
-        if not named:
-            return self._plugins.get(tag, "")
-        if named in ("scalars", "histograms") and len(self._plugins) < MAX_TAGS_PER_FILE:
-            self._plugins.setdefault(tag, named)
-        return named
+    def _earlier_plugin(self, tag: str) -> str:
+        """TensorFlow 1 names a tensor's plugin only in the first record of its tag."""
+        if tag in self._out.tag_ids:
+            return "scalars"
+        return "histograms" if tag in self._histogram_tags else ""
 
     def _histogram(
         self, tag: str, step: int, time: float, statistics: histograms.Statistics | None
@@ -86,7 +120,7 @@ class TensorBoardParser(EventParser):
             self._out.say(TensorStats(tag, step, time, *statistics))
 
     def _text(self, tag: str, text: str) -> None:
-        for observation in self._texts.read(tag, text, before_scalars=not self._out.table.tags):
+        for observation in self._texts.read(tag, text, before_scalars=not self._out.tag_ids):
             self._hugging_face |= observation == run_settings.HUGGING_FACE
             self._out.say(observation)
 
@@ -99,18 +133,11 @@ class TensorBoardParser(EventParser):
 
 
 def _matches(name: str) -> bool:
-    # A leading dot marks rsync's unfinished copy, or a macOS resource fork.
-    return "tfevents" in name and not name.startswith(".") and not name.endswith(_NOT_EVENTS)
+    return "tfevents" in name and not is_copy_or_companion(name)
 
 
 def _sniffs(head: bytes) -> bool:
     return b"brain.Event:" in (first_payload(head) or b"")[:64]
 
-
-_NOT_EVENTS = (
-    *(".profile-empty", ".sagemaker-uploading", ".sagemaker-uploaded", ":Zone.Identifier"),
-    *(".gz", ".tgz", ".zip", ".tar", ".xz", ".zst", ".bz2", ".csv", ".json", ".png"),
-    *(".tmp", ".part", ".lock", ".metadata", ".incomplete"),
-)
 
 FORMAT = Format("tensorboard", _matches, _sniffs, TensorBoardParser)

@@ -1,6 +1,7 @@
 """The numbers in a TensorProto. TensorBoard's own converter takes far longer to import."""
 
-from math import prod
+import struct
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ _STORAGE = {
     types.DT_UINT64: ("<u8", "uint64_val"),
     types.DT_BOOL: ("?", "bool_val"),
 }
+_unpack_float = struct.Struct("<f").unpack
 
 
 def numbers(tensor: Any) -> Floats:
@@ -42,7 +44,14 @@ def numbers(tensor: Any) -> Floats:
 
 
 def single_number(tensor: Any) -> float | None:
-    if prod(dimension.size for dimension in tensor.tensor_shape.dim[:32]) != 1:
+    """A tensor of any rank will do, if it has one element."""
+    dimensions = tensor.tensor_shape.dim
+    if dimensions and any(dimension.size != 1 for dimension in dimensions):
         return None
-    values = numbers(tensor)
-    return float(values[0]) if len(values) == 1 else None
+    values: Sequence[float]
+    content = tensor.tensor_content
+    if tensor.dtype == types.DT_FLOAT and len(content) in (0, 4):  # The usual case, made quick.
+        values = _unpack_float(content) if content else tensor.float_val
+    else:
+        values = numbers(tensor)[:2].tolist()
+    return values[0] if len(values) == 1 else None

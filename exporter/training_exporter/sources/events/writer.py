@@ -4,13 +4,13 @@ import struct
 from collections.abc import Mapping
 from pathlib import Path
 
-import google_crc32c
 from tensorboard.compat.proto.event_pb2 import Event
+
+from training_exporter.sources.events.checksums import checksum
 
 
 def _checksum(data: bytes) -> bytes:
-    crc = google_crc32c.value(data)
-    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+    return struct.pack("<I", checksum(data))
 
 
 def frame(payload: bytes) -> bytes:

@@ -1,0 +1,1 @@
+"""Text files that trainers keep beside their checkpoints."""
