@@ -1,0 +1,81 @@
+"""Panels and columns that appear on more than one dashboard."""
+
+from grafana.source.panels import Text, graph, stat
+from grafana.source.queries import RUN, Scope, count_or_zero
+from grafana.source.style import (
+    GREY,
+    MEMORY_LIMITS,
+    RED,
+    SHARE,
+    STATE_NAMES,
+    YELLOW,
+    Json,
+    graded,
+    named,
+)
+from grafana.source.tables import COLOURED, WORD, Column, label, value
+
+NO_CARDS = "No cards"
+CARD_LEGEND = "{{instance}} {{vendor}} {{device}}"
+RUN_LEGEND = "{{run}} · {{origin}}"
+NOT_POWER_CAP = 'reason!="power_cap"'
+THIN = {"custom": {"lineWidth": 1}}
+
+_CAUSES = {
+    "out_of_memory": "Out of memory",
+    "host_out_of_memory": "Host out of memory",
+    "communication": "Communication",
+    "device_error": "Device error",
+    "disk_full": "Disk full",
+    "time_limit": "Time limit",
+    "preempted": "Preempted",
+    "hangup": "Terminal closed",
+    "killed": "Killed",
+    "not_finite": "NaN or infinity",
+    "exception": "Exception",
+}
+CAUSE_NAMES = named({cause: (words, "text") for cause, words in _CAUSES.items()})
+
+
+def cause_column() -> Column:
+    return label("Cause", "cause", 140, CAUSE_NAMES)
+
+
+def state_column(runs: Scope) -> Column:
+    return value("State", runs.ranked_state(), "none", 90, STATE_NAMES | WORD)
+
+
+def incidents_column(runs: Scope) -> Column:
+    return value("Incidents", runs.incidents(), "none", 85, graded(GREY, (1, YELLOW)) | COLOURED)
+
+
+def one_per_run(runs: Scope, metric: str, labels: str) -> str:
+    """Exporters that read the same run can differ in what they know about it."""
+    return f"topk by ({RUN}) (1, {runs.latest(metric, f'{RUN}, {labels}')})"
+
+
+def counter(text: Text, counted: str, known: str, colour: str = RED) -> Json:
+    """A count that is grey at zero."""
+    return stat(text, count_or_zero(counted, known), "none", graded(GREY, (1, colour)))
+
+
+def memory_graph(share: str, empty: str = NO_CARDS) -> Json:
+    text = Text(
+        "Card memory",
+        "Memory in use. Below 10% under a live run, the job has died; above 95%, little is free.",
+        empty,
+    )
+    lines = {"custom": {"lineWidth": 1, "thresholdsStyle": {"mode": "dashed"}}}
+    return graph(text, {CARD_LEGEND: share}, "percentunit", SHARE | MEMORY_LIMITS | lines)
+
+
+def utilization_graph(utilization: str, empty: str = NO_CARDS) -> Json:
+    text = Text("Card utilization", "The share of time that each card was computing.", empty)
+    return graph(text, {CARD_LEGEND: utilization}, "percentunit", SHARE | THIN)
+
+
+def hparams(runs: Scope) -> str:
+    """Numbers and texts alike, each in the label `value`."""
+    numbers = runs.last("training_hparam", f"{RUN}, name")
+    texts = runs.last("training_hparam_info", f"{RUN}, name, value")
+    return f'(count_values by ({RUN}, name) ("value", {numbers}) or ({texts}))'
