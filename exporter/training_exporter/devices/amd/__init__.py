@@ -1,0 +1,21 @@
+"""AMD cards: through amdsmi where it matches the installed ROCm, else through amdgpu's files."""
+
+from pathlib import Path
+
+from training_exporter.devices.amd.binding import load_binding
+from training_exporter.devices.amd.smi import SmiReader
+from training_exporter.devices.amd.sysfs import SysfsReader, card_folders
+from training_exporter.devices.vendors import NoCards, NotInstalled, Reader
+
+
+def open_reader(sys: Path) -> Reader:
+    has_files = bool(card_folders(sys))
+    try:
+        binding = load_binding()
+        if binding.mismatch and has_files:
+            return SysfsReader(sys, f"amdsmi does not match ROCm: {binding.mismatch}")
+        return SmiReader(binding.module)
+    except (NotInstalled, NoCards) as error:
+        if has_files:
+            return SysfsReader(sys, str(error))
+        raise type(error)(f"no amdgpu card in sysfs, and {error}") from error

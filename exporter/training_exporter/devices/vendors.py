@@ -1,0 +1,31 @@
+"""The vendors, and what the module of each provides. Those modules run only in a child process."""
+
+from typing import Protocol
+
+from training_exporter.devices.model import Card
+
+# Each module has `open_reader(sys: Path) -> Reader`.
+VENDORS = {
+    "nvidia": "training_exporter.devices.nvidia",
+    "amd": "training_exporter.devices.amd",
+    "ascend": "training_exporter.devices.ascend",
+}
+
+
+class Reader(Protocol):
+    source: str  # What the readings come through, for people.
+    exclusive: bool  # Whether others are locked out of the cards while this process lives.
+
+    def read(self) -> list[Card]: ...
+
+
+class NotInstalled(Exception):
+    """Nothing of this vendor's is here."""
+
+
+class NoCards(Exception):
+    """The vendor's software is here, but none of its hardware."""
+
+
+class DriverError(Exception):
+    """There should be cards, and they cannot be read."""
