@@ -1,0 +1,1 @@
+"""Console logs: what a job printed, from bytes to steps, values and a verdict."""
