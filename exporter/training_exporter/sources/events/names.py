@@ -11,9 +11,9 @@ from typing import NamedTuple
 _TENSORBOARD = re.compile(r"tfevents\.(\d{1,12})(?:\.(.*))?$", re.ASCII | re.DOTALL)
 _MINDSPORE = re.compile(r"\.summary\.(\d{1,12})\.(?:\d+\.)?(.*)$", re.ASCII | re.DOTALL)
 _MINDSPORE_SUFFIX = re.compile(r"(_MS)?(_lineage|_explain)?$")
-# An address is taken whole, so that its last numbers are not mistaken for a process id.
-_HOST = r"(?P<host>\d{1,3}(?:\.\d{1,3}){3}(?!\d)|(?!\d{1,3}(?:\.\d{1,3}){3}(?!\d)).+?)"
-_HOST_AND_PID = re.compile(_HOST + r"\.(?P<pid>\d{1,10})\.\d+(?!\d|\.\d)", re.ASCII)
+# Numbers that go on into a domain name, or that end an address, are not a process id.
+_HOST_AND_PID = re.compile(r"(?P<host>.+)\.(?P<pid>\d{1,10})\.\d+[^.]*(\.[^.]*)?", re.ASCII)
+_ADDRESS = re.compile(r"(?<![\d.])\d{1,3}(\.\d{1,3}){3}(?![\d.])", re.ASCII)
 _NOT_EVENTS = (
     *(".profile-empty", ".sagemaker-uploading", ".sagemaker-uploaded", ":Zone.Identifier"),
     *(".gz", ".tgz", ".zip", ".tar", ".xz", ".zst", ".bz2", ".csv", ".json", ".png"),
@@ -29,10 +29,10 @@ class EventFileName(NamedTuple):
 
 def parse_name(name: str) -> EventFileName:
     if found := _TENSORBOARD.search(name):
-        created, rest = float(found[1]), found[2] or ""
-        if writer := _HOST_AND_PID.match(rest):
+        created, rest = float(found[1]), (found[2] or "").removesuffix(".v2")
+        if not _ADDRESS.search(rest) and (writer := _HOST_AND_PID.fullmatch(rest)):
             return EventFileName(created, writer["host"], int(writer["pid"]))
-        return EventFileName(created, rest.removesuffix(".v2"), None)
+        return EventFileName(created, rest, None)
     if found := _MINDSPORE.search(name):
         return EventFileName(float(found[1]), _MINDSPORE_SUFFIX.sub("", found[2]), None)
     return EventFileName(None, "", None)

@@ -10,8 +10,17 @@ from training_exporter.sources.trainer.documents import DocumentParser
 
 MAX_BYTES = 128 * 2**10
 _MAX_DEPTH = 8
+_MAX_OPEN_BRACKETS = 32
 # Aliases can make a small file stand for billions of nodes.
 _MAX_NODES = 10 * MAX_HPARAMS
+
+
+class _Loader(yaml.SafeLoader):
+    def fetch_flow_collection_start(self, token: type[yaml.Token]) -> None:
+        # The scanner's work for each token grows with the number of open brackets.
+        if self.flow_level >= _MAX_OPEN_BRACKETS:
+            raise yaml.YAMLError("nested too deeply")
+        super().fetch_flow_collection_start(token)  # type: ignore[no-untyped-call]
 
 
 class _Walk:
@@ -56,7 +65,7 @@ class HparamsYamlParser(DocumentParser):
 
     def _read(self, text: str) -> list[Observation]:
         try:
-            settings = _Walk().value(yaml.compose(text, yaml.SafeLoader))
+            settings = _Walk().value(yaml.compose(text, _Loader))
         except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
             return self._failure(error, len(text.rstrip()))
         values = flatten(settings) if isinstance(settings, dict) else {}
