@@ -47,6 +47,7 @@ _UP = CARDS.per_card("accelerator_up")
 _UTILIZATION = CARDS.per_card("accelerator_utilization_ratio")
 _POWER = CARDS.per_card("accelerator_power_watts")
 _UNWELL = f"{_UP} == 0 or {CARDS.per_card('accelerator_healthy')} == 0"
+_BY_TROUBLE = 'reason!~"power_cap|application_clocks|sync_boost"'  # Not by a setting.
 _WHOLE = {"decimals": 0}
 _MEMORY_BAR = BAR | graded(BLUE, (0.95, RED))
 
@@ -182,13 +183,13 @@ def _by_vendor() -> list[Json]:
 
 
 def _cards() -> Json:
-    throttled = f"{CARDS.per_card('accelerator_throttled', shared.NOT_POWER_CAP)} == 1"
+    throttled = f"{CARDS.per_card('accelerator_throttled', _BY_TROUBLE)} == 1"
     faulty = f"{CARDS.per_card('accelerator_healthy')} == 0"
     health = f"{_UP} == 0 or ({faulty}) + 1 or ({throttled}) + 1 or {_UP} + 2"
     words = named(
         {0: ("Unreadable", RED), 1: ("Faulty", RED), 2: ("Throttled", YELLOW), 3: ("OK", GREEN)}
     )
-    state = f"group by ({CARD}, {RUN}) ({holder(CARDS)}) * on ({RUN}) group_left {EVERYWHERE.state_code()}"
+    state = f"{holder(CARDS)} * on ({RUN}) group_left () {EVERYWHERE.state_code()}"
     return table(
         Text(
             "Cards now",
@@ -238,7 +239,7 @@ def _holders() -> Json:
             "One lane for each run on each card, in the run's state.",
             "No run was linked to a card in this time range",
         ),
-        f"{holdings(CARDS)} * on ({RUN}) group_left ({EVERYWHERE.state_code()} and {live})",
+        f"{holdings(CARDS)} * on ({RUN}) group_left () ({EVERYWHERE.state_code()} and {live})",
         CARD_LEGEND + " · {{run}}",
         STATE_NAMES | {"links": [links.RUN_OF_SERIES]},
     )
@@ -262,7 +263,8 @@ def _throttling() -> Json:
 def _faults() -> Json:
     def described(metric: str, name: str, words: str) -> str:
         series = CARDS.latest(metric, f"{CARD}, {name}")
-        return f'max by ({CARD}, fault) (label_replace({series}, "fault", "{words}", "{name}", "(.+)"))'
+        worded = f'label_replace({series}, "fault", "{words}", "{name}", "(.+)")'
+        return f"max by ({CARD}, fault) ({worded})"
 
     counts = (
         described("accelerator_ecc_errors_total", "type", "ECC errors, $1"),

@@ -108,11 +108,10 @@ def _problems() -> Json:
 
 
 def _messages() -> Json:
+    attempts = "rate(training_relay_messages_total[$__rate_interval])"
     return graph(
         Text("Chat messages", "What the relay tried to send, by result.", _NO_MESSAGES),
-        {
-            "{{result}}": "60 * sum by (result) (rate(training_relay_messages_total[$__rate_interval]))"
-        },
+        {"{{result}}": f"60 * sum by (result) ({attempts})"},
         "cpm",
         THIN | {"min": 0},
     )

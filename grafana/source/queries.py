@@ -113,7 +113,7 @@ def holdings(cards: Scope) -> str:
     seen = cards.latest("training_run_device", f"{CARD}, {RUN}")
     info = EVERYWHERE("training_run_info", 'job_id!=""')
     output = EVERYWHERE.per_run("training_last_output_timestamp_seconds")
-    jobs = f"max by (job_id, {RUN}) ({info}) * on ({RUN}) group_left {output}"
+    jobs = f"max by (job_id, {RUN}) ({info}) * on ({RUN}) group_left () {output}"
     newest_run = f"group by (job_id, {RUN}) (topk by (job_id) (1, {jobs}))"
     job_on_card = cards.latest("accelerator_job", f"{CARD}, job_id")
     linked = f"max by ({CARD}, {RUN}) ({job_on_card} * on (job_id) group_left ({RUN}) {newest_run})"
@@ -124,7 +124,8 @@ def holder(cards: Scope) -> str:
     """The one run to name beside each card. Holdings outlive a run, so the newest writer wins."""
     output = EVERYWHERE.per_run("training_last_output_timestamp_seconds")
     live = f"({output} and {EVERYWHERE.in_state('starting', 'running', 'stalled')})"
-    return f"topk by ({CARD}) (1, {holdings(cards)} * on ({RUN}) group_left {live})"
+    newest = f"topk by ({CARD}) (1, {holdings(cards)} * on ({RUN}) group_left () {live})"
+    return f"group by ({CARD}, {RUN}) ({newest})"
 
 
 def count_or_zero(expression: str, known: str) -> str:

@@ -128,7 +128,10 @@ def _headline() -> list[Json]:
             graded(GREY, (1, YELLOW)),
         ),
     ]
-    return [stat(Text(title, about, _NOTHING), *rest) for title, about, *rest in numbers]
+    return [
+        stat(Text(title, description, _NOTHING), expression, unit, field)
+        for title, description, expression, unit, field in numbers
+    ]
 
 
 def _about() -> Json:

@@ -18,7 +18,6 @@ from grafana.source.tables import COLOURED, WORD, Column, label, value
 NO_CARDS = "No cards"
 CARD_LEGEND = "{{instance}} {{vendor}} {{device}}"
 RUN_LEGEND = "{{run}} · {{origin}}"
-NOT_POWER_CAP = 'reason!="power_cap"'
 THIN = {"custom": {"lineWidth": 1}}
 
 _CAUSES = {
