@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint tools bench
+.PHONY: run test lint tools bench rules
 
 ## Watch LOGDIR, or show the demo without it. ARGS goes to the command.
 run: $(VENV)/.installed
@@ -23,6 +23,10 @@ tools:
 
 bench: $(VENV)/.installed-dev tools
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+## Write prometheus/ and alertmanager/ anew, after a change to their templates or defaults.
+rules: $(VENV)/.installed
+	$(BIN)/python scripts/write_rules.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
