@@ -1,0 +1,29 @@
+"""`training-exporter up`"""
+
+from typing import Any
+
+import click
+
+from training_exporter.cli.options import config_option, listen_option
+from training_exporter.cli.stack_options import stack_options, with_stack_options
+from training_exporter.config.model import Config
+from training_exporter.stack.up import run_stack
+
+
+@click.command("up")
+@click.argument("paths", metavar="[[NAME=]PATH]...", nargs=-1)
+@config_option
+@listen_option
+@stack_options
+@click.option(
+    "--backfill", is_flag=True, help="First load the runs' earlier steps into Prometheus."
+)
+def command(
+    paths: tuple[str, ...], config: Config, download: bool, backfill: bool, **options: Any
+) -> None:
+    """Run the whole stack on this machine, without Docker.
+
+    Starts the exporter on the PATHs, the relay, Prometheus, Alertmanager and, if it is installed,
+    Grafana, and restarts any of them that dies.
+    """
+    run_stack(with_stack_options(config, **options), paths, download=download, backfill=backfill)

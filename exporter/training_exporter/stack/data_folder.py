@@ -1,0 +1,85 @@
+"""The one folder in which `up` keeps everything."""
+
+import fcntl
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from training_exporter.errors import UserError
+
+FORMAT = "1"
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        """Written anew at every start."""
+        return self.path / "config"
+
+    @property
+    def downloads(self) -> Path:
+        return self.path / "downloads"
+
+    @property
+    def grafana_password_file(self) -> Path:
+        return self.path / "grafana-password"
+
+    def data(self, server: str) -> Path:
+        return self.path / server
+
+    def log(self, server: str) -> Path:
+        return self.path / "logs" / f"{server}.log"
+
+    def grafana_password(self) -> str:
+        """Made up once: Grafana reads it only when it creates its database."""
+        if not self.grafana_password_file.exists():
+            self.grafana_password_file.touch(mode=0o600)
+            self.grafana_password_file.write_text(f"{secrets.token_urlsafe(18)}\n")
+        return self.grafana_password_file.read_text().strip()
+
+
+def default_data_path(name: str) -> Path:
+    home = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+    return Path(home) / "training-exporter" / name
+
+
+@contextmanager
+def open_data_folder(path: Path) -> Iterator[DataFolder]:
+    """Creates the folder if need be, and keeps any other `up` out of it."""
+    path = path.absolute()
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _check_format(path)
+        (path / "logs").mkdir(exist_ok=True)
+        lock = (path / "lock").open("a")
+    except OSError as error:
+        raise UserError(f"cannot use {path} as the data folder: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"another `up` is using {path}; stop it or give --data-dir") from None
+        except OSError as error:
+            raise UserError(f"cannot lock {path} ({error.strerror}); use a local disk") from None
+        yield DataFolder(path)
+
+
+def _check_format(path: Path) -> None:
+    marker = path / "format-version"
+    if marker.exists():
+        found = marker.read_text(errors="replace").strip()
+        if found != FORMAT:
+            raise UserError(
+                f"{path} is in format {found[:20]!r} and this release knows only {FORMAT}; "
+                "upgrade, or give another --data-dir"
+            )
+    elif any(entry.name != "lost+found" for entry in path.iterdir()):
+        raise UserError(f"{path} holds other files; give --data-dir a new or empty folder")
+    else:
+        marker.write_text(f"{FORMAT}\n")

@@ -1,0 +1,91 @@
+"""Finds Prometheus, Alertmanager and Grafana, and checks their versions."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from training_exporter.errors import UserError
+
+
+@dataclass(frozen=True)
+class Program:
+    title: str
+    commands: tuple[str, ...]  # Upstream's name first.
+    oldest: tuple[int, int]
+    version: str  # The one that `--download` fetches.
+    host: str
+    # Paths on the host, with {version} and {platform}.
+    archive: str
+    checksums: str
+
+    @property
+    def name(self) -> str:
+        return self.commands[0]
+
+    def home(self, downloads: Path) -> Path:
+        return downloads / f"{self.name}-{self.version}"
+
+
+def _from_github(commands: tuple[str, ...], oldest: tuple[int, int], version: str) -> Program:
+    name = commands[0]
+    release = f"prometheus/{name}/releases/download/v{{version}}"
+    return Program(
+        title=name.title(),
+        commands=commands,
+        oldest=oldest,
+        version=version,
+        host="https://github.com",
+        archive=f"{release}/{name}-{{version}}.{{platform}}.tar.gz",
+        checksums=f"{release}/sha256sums.txt",
+    )
+
+
+# The rules use keep_firing_for, which came with 2.42.
+PROMETHEUS = _from_github(("prometheus",), (2, 42), "3.13.2")
+ALERTMANAGER = _from_github(("alertmanager", "prometheus-alertmanager"), (0, 25), "0.34.0")
+GRAFANA = Program(
+    title="Grafana",
+    commands=("grafana",),
+    oldest=(11, 0),
+    version="12.4.0",
+    host="https://dl.grafana.com",
+    archive="oss/release/grafana-{version}.{platform}.tar.gz",
+    checksums="oss/release/grafana-{version}.{platform}.tar.gz.sha256",
+)
+
+
+class Unavailable(UserError):
+    """The program is missing, too old or broken."""
+
+
+def find_program(program: Program, downloads: Path) -> Path:
+    """The first copy that is new enough: on PATH, or else the newest that was downloaded."""
+    homes = sorted(downloads.glob(f"{program.name}-*"), key=os.path.getmtime, reverse=True)
+    searches = [None, *(f"{home}{os.pathsep}{home / 'bin'}" for home in homes)]
+    found = (shutil.which(name, path=search) for search in searches for name in program.commands)
+    faults = []
+    for path in filter(None, found):
+        if not (fault := _fault(program, path)):
+            return Path(path).absolute()
+        faults.append(fault)
+    raise Unavailable(faults[0] if faults else f"{program.title} is not on PATH")
+
+
+def _fault(program: Program, path: str) -> str | None:
+    try:
+        result = subprocess.run(
+            [path, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"{path} does not run ({error})"
+    version = re.search(rb"(?i)version v?(\d+)\.(\d+)", result.stdout + result.stderr)
+    if not version:
+        return f"{path} does not say which version of {program.title} it is"
+    major, minor = map(int, version.groups())
+    if (major, minor) < program.oldest:
+        oldest = ".".join(map(str, program.oldest))
+        return f"{path} is version {major}.{minor}, and {oldest} or newer is needed"
+    return None
