@@ -80,6 +80,12 @@ class Bars:
             return None
         return self._follow(layout, line)
 
+    def offset_if_at(self, count: int) -> int | None:
+        """What turns counts into steps, if the line just read put the training bar at `count`."""
+        bar = self.main
+        is_there = bar and self.leads and not self.side and bar.counter.count == count
+        return bar.counter.offset if bar and is_there else None
+
     def promote_side(self) -> None:
         """The bar drawn last, unfinished, turns out to be the training bar of a new launch."""
         if not self.side:

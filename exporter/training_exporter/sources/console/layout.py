@@ -75,11 +75,6 @@ class Draft:
 class Layout:
     """A finished draft, whose slices count bytes."""
 
-    __slots__ = (
-        *(name for name in Draft.__slots__ if name not in ("values", "flags")),
-        *("flags", "key_digits", "scales", "slices", "tags", "_pick", "_plain"),
-    )
-
     def __init__(self, draft: Draft, text: str, encoding: str) -> None:
         offset = _byte_offsets(text, encoding)
 
@@ -104,9 +99,9 @@ class Layout:
         self.key_digits = tuple(offset(at) for value in values for at in value.key_digits)
         # Two spare items, so that the getter returns a tuple however few values there are.
         self._pick = itemgetter(*self.slices, 0, 0)
-        self._plain = not self.flags and all(
-            value.scale == 1 and "," not in text[slice(*value.span)] for value in values
-        )
+        has_commas = any("," in text[slice(*value.span)] for value in values)
+        self.is_tabular = not self.flags and not has_commas
+        self._plain = self.is_tabular and all(scale == 1 for scale in self.scales)
 
     def values(self, line: bytes) -> list[float]:
         fields = self._pick(line)[:-2]

@@ -3,12 +3,15 @@
 import re
 
 from training_exporter.config.reading import ReadingSettings
+from training_exporter.sources.console.blocks import read_block
 from training_exporter.sources.console.lines import LineCutter
 from training_exporter.sources.console.shapes import ZERO_DIGITS, classify
 from training_exporter.sources.console.transcript import Transcript
+from training_exporter.sources.console.unfinished import is_cut_short
 from training_exporter.sources.observations import Observation, Skipped
 from training_exporter.sources.parser import Format
 
+_BLOCK_BYTES = 2**20  # Bounds the memory that one call needs.
 _NAME = re.compile(
     r"\.(?:log|out|err|stdout|stderr|[oe]\d{3,})$|^(?:log|stdout|stderr)$"
     r"|(?:^log|[._-]logs?(?:[._-].*)?|^(?:std(?:out|err)|nohup|console|output|train(?:ing)?_?log).*)\.txt$|^log.*\.txt$"
@@ -23,39 +26,51 @@ def is_log_name(name: str) -> bool:
 
 class ConsoleParser:
     def __init__(self, settings: ReadingSettings) -> None:
-        self._settings = settings
+        self._max_line_bytes = settings.max_line_bytes
         self._cutter = LineCutter(settings.max_line_bytes)
         self._transcript = Transcript()
+        self._journal = self._transcript.journal
         self._settled = b""  # The unfinished line, as it was when `settle` read it.
+        self._patterns = None
+        if settings.log_patterns:
+            from training_exporter.sources.console.patterns import UserPatterns  # Loads `regex`.
+
+            self._patterns = UserPatterns(settings.log_patterns, self._journal)
 
     def feed(self, data: bytes) -> list[Observation]:
         had_cut = self._cutter.has_cut
-        block = self._cutter.feed(data)
-        if block and self._settled:
-            if block.startswith(self._settled + b"\n"):
-                block = block[len(self._settled) :]
-            self._settled = b""
-        for line in block.split(b"\n"):
-            if line:
-                self._read(line)
+        for start in range(0, len(data), _BLOCK_BYTES):
+            block = self._cutter.feed(data[start : start + _BLOCK_BYTES])
+            if block and self._settled:
+                block, self._settled = block.removeprefix(self._settled + b"\n"), b""
+            self._read(block)
         if self._cutter.has_cut and not had_cut:
             message = (
-                f"lines over {self._settings.max_line_bytes:,} bytes are cut; "
+                f"lines over {self._max_line_bytes:,} bytes are cut; "
                 "raise reading.max_line_bytes if their ends matter"
             )
-            self._transcript.journal.say(Skipped("line_too_long", message))
-        return self._transcript.journal.take()
+            self._journal.say(Skipped("line_too_long", message))
+        return self._journal.take()
 
     def settle(self) -> list[Observation]:
         line = self._cutter.unfinished()
-        if line and line != self._settled:
+        if (
+            line
+            and line != self._settled
+            and not is_cut_short(line, self._transcript.recent_reports)
+        ):
             self._settled = line
-            self._read(line)
+            self._read(line + b"\n")
         self._transcript.release()
-        return self._transcript.journal.take()
+        return self._journal.take()
 
-    def _read(self, line: bytes) -> None:
-        self._transcript.read(line, classify(line.translate(ZERO_DIGITS)))
+    def _read(self, block: bytes) -> None:
+        if self._patterns is None:
+            read_block(self._transcript, block)
+            return
+        for line in filter(None, block.split(b"\n")):
+            shape = classify(line.translate(ZERO_DIGITS))
+            self._transcript.read_with(self._patterns.match(line), line, shape)
 
 
 FORMAT = Format(

@@ -10,7 +10,7 @@ from training_exporter.sources.console.dialects import DIALECTS
 from training_exporter.sources.console.endings import FailureFinder
 from training_exporter.sources.console.failures import Weight
 from training_exporter.sources.console.journal import Journal
-from training_exporter.sources.console.layout import Form, Layout, Purpose
+from training_exporter.sources.console.layout import Form, Layout, Purpose, integer
 from training_exporter.sources.console.lines import readable
 from training_exporter.sources.console.prefixes import parse_time, split_launcher, time_in
 from training_exporter.sources.console.reports import Reports
@@ -49,11 +49,30 @@ class Transcript:
         elif layout and layout.form in (Form.BAR, Form.KERAS_BAR):
             self._read_bar(layout, line)
         elif layout:
-            self.read_report(layout, line)
+            self._read_report(layout, line)
         if shape.remarkable:
             self._read_remark(readable(line)[: remarks.MAX_REMARK_CHARS])
 
-    def read_report(self, layout: Layout, line: bytes) -> None:
+    def read_with(self, own: Layout | None, line: bytes, shape: Shape) -> None:
+        """Reads a line for which the user's patterns may have given a layout of their own."""
+        if own is None:
+            self.read(line, shape)
+            return
+        self.journal.prove_training()
+        # A pattern that names the step replaces our reading. Others add to it.
+        if own.step:
+            self._read_report(own, line)
+            self.read(line, Shape(remarkable=shape.remarkable))
+            return
+        self.read(line, shape)
+        if own.total:
+            self.journal.plan(integer(line, own.total))
+        if shape.layout is None and own.leads:
+            self._read_report(own, line)
+        else:
+            self.journal.record(own.tags, own.values(line), self.journal.step or 0, nan)
+
+    def _read_report(self, layout: Layout, line: bytes) -> None:
         time = parse_time(line[layout.time]) if layout.time else nan
         if layout.form is Form.TRAINER_DICT:
             self.journal.prove_training(layout.framework)
