@@ -29,6 +29,7 @@ class Alert:
     annotations: Mapping[str, str]
     is_firing: bool = True
     started_at: float | None = None
+    is_reminder: bool = False  # people have been told of it before
 
     @property
     def name(self) -> str:

@@ -1,0 +1,120 @@
+"""Takes Alertmanager's webhooks and answers 2xx only once every target has the news."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Any, cast
+
+from prometheus_client import generate_latest
+
+from training_exporter.config.model import Config
+from training_exporter.metrics.relay import RelayMetrics
+from training_exporter.notify import heartbeat
+from training_exporter.notify.alert import Alert, BadPayload, parse_webhook
+from training_exporter.notify.channel import Channel, named_targets
+from training_exporter.notify.ledger import Ledger, Record
+from training_exporter.notify.outbox import Delivery, Outbox, Timing
+from training_exporter.notify.pacing import Pacer
+from training_exporter.notify.transport import NotDelivered
+from training_exporter.web.server import Request, Response, Routes
+
+log = logging.getLogger(__name__)
+
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_ABOUT = b"The training-exporter relay. POST /alerts takes Alertmanager webhooks. See /metrics.\n"
+
+
+class Relay:
+    def __init__(self, config: Config, timing: Timing | None = None) -> None:
+        self._timing = timing or Timing()
+        self._metrics = RelayMetrics()
+        self._heartbeat_url = config.heartbeat_url
+        if self._heartbeat_url:
+            heartbeat.check_url(self._heartbeat_url)
+            self._metrics.declare(heartbeat.HEARTBEAT, heartbeat.HEARTBEAT)
+        self._lock = threading.Lock()
+        self._ledger = Ledger(config.alerts.repeat_interval)
+        channels = [Channel(*named, config.language) for named in named_targets(config).items()]
+        # A limit belongs to the bot, which several targets may share.
+        pacers = {each.service.url: Pacer(each.service.rates) for each in channels}
+        self._outboxes = [
+            Outbox(each, pacers[each.service.url], self._metrics, self._timing) for each in channels
+        ]
+
+    @property
+    def routes(self) -> Routes:
+        return {
+            ("POST", "/alerts"): self._receive,
+            ("GET", "/metrics"): self._render_metrics,
+            ("GET", "/-/healthy"): lambda _: Response(b"OK\n"),
+            ("GET", "/-/ready"): lambda _: Response(b"OK\n"),
+            ("GET", "/"): lambda _: Response(_ABOUT),
+        }
+
+    def stop(self) -> None:
+        """What is still queued was never acknowledged, so Alertmanager will post it again."""
+        for outbox in self._outboxes:
+            outbox.stop()
+
+    def _render_metrics(self, _request: Request) -> Response:
+        return Response(generate_latest(cast(Any, self._metrics)), content_type=_METRICS_TYPE)
+
+    def _receive(self, request: Request) -> Response:
+        try:
+            alerts = parse_webhook(request.body)
+        except BadPayload as error:
+            return Response(f"{error}\n".encode(), HTTPStatus.BAD_REQUEST)
+        distinct = {each.identity: each for each in alerts if each.name != heartbeat.WATCHDOG}
+        lacking = self._deliver(list(distinct.values()))
+        if any(each.name == heartbeat.WATCHDOG and each.is_firing for each in alerts):
+            lacking += [] if self._ping() else [heartbeat.HEARTBEAT]
+        if lacking:
+            reason = f"Not yet delivered to {', '.join(lacking)}; try again\n"
+            return Response(reason.encode(), HTTPStatus.SERVICE_UNAVAILABLE)
+        return Response(b"OK\n")
+
+    def _deliver(self, alerts: Sequence[Alert]) -> list[str]:
+        """The names of the targets that still lack some of these."""
+        now = time.monotonic()
+        with self._lock:
+            records = self._ledger.enter(alerts, now)
+            queued = {outbox: _queue(records, outbox) for outbox in self._outboxes}
+        lacking = [
+            outbox.channel.name
+            for outbox, deliveries in queued.items()
+            if deliveries is None or not outbox.wait(deliveries, now, now + self._timing.hold)
+        ]
+        for record in records:
+            record.is_acknowledged = not lacking
+        return lacking
+
+    def _ping(self) -> bool:
+        if not self._heartbeat_url:
+            return True
+        try:
+            heartbeat.ping(self._heartbeat_url)
+            is_delivered = True
+        except NotDelivered as error:
+            log.warning("heartbeat: %s", error)
+            is_delivered = False
+        self._metrics.record(heartbeat.HEARTBEAT, heartbeat.HEARTBEAT, is_delivered)
+        return is_delivered
+
+
+def _queue(records: Sequence[Record], outbox: Outbox) -> list[Delivery] | None:
+    """The target's deliveries of these, queued unless they already were; None if it is full."""
+    name, target = outbox.channel.name, outbox.channel.target
+    deliveries = []
+    for record in records:
+        alert = record.alert
+        is_wanted = record.is_news and (alert.is_firing or target.send_resolved)
+        if is_wanted and alert.matches(target.match):
+            delivery = record.deliveries.get(name) or outbox.add(alert)
+            if delivery is None:
+                return None
+            deliveries.append(record.deliveries.setdefault(name, delivery))
+    if deliveries:
+        outbox.prompt()
+    return deliveries

@@ -1,0 +1,201 @@
+"""Puts an alert's facts into words."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from training_exporter.notify import phrases
+from training_exporter.notify.alert import Alert
+from training_exporter.notify.message import Line, one_line, safe_url
+from training_exporter.notify.phrases import TOPICS, Phrase, Topic
+from training_exporter.vocabulary import State
+
+_ICONS = {"critical": "🔴", "warning": "🟠", "info": "🔵"}
+_FACTS = ("step", "value", "cause", "message", "cards", "duration_seconds")
+_UNSHOWN_LABELS = ("alertname", "severity", "run", "origin", "instance", "notify", "episode")
+_OF_NO_PROGRESS = ("TrainingStalled", "TrainingNeverStarted")
+_LATE_SECONDS = 600
+_NAME_BYTES = 240
+_TEXT_BYTES = 600
+
+
+class Wording:
+    def __init__(self, language: str, now: float) -> None:
+        self._is_chinese = language == "zh"
+        self._now = now
+
+    def in_full(self, alert: Alert) -> list[Line]:
+        subject = _name(alert.labels.get("run")) or _host(alert)
+        title = self._title(alert)
+        texts = [
+            self._say(phrases.PAIR, title, subject) if subject else title,
+            *self._whereabouts(alert),
+            *(self._what_happened(alert) if alert.is_firing else self._how_it_stopped(alert)),
+            self._other_labels(alert),
+        ]
+        return [Line(text) for text in texts if text] + self._links([alert])
+
+    def heading(self, alerts: Sequence[Alert]) -> list[Line]:
+        """For a list of alerts of one name."""
+        return [Line(f"{self._title(alerts[0])} ({len(alerts)})"), *self._links(alerts)]
+
+    def subject(self, alert: Alert) -> str:
+        """Enough to tell the alert from others of its name."""
+        labels = alert.labels
+        if run := _name(labels.get("run")):
+            origin = _name(labels.get("origin")) or _host(alert)
+            return f"{run} ({origin})" if origin else run
+        others = self._other_labels(alert) or _card(alert) or _name(labels.get("target"))
+        summary = _name(alert.annotations.get("summary"))
+        return f"{_host(alert)} {others}".strip() or summary or _name(alert.name)
+
+    def subject_and_fact(self, alert: Alert) -> str:
+        facts = alert.annotations
+        step = self._say(phrases.AT_STEP, _name(facts["step"])) if "step" in facts else ""
+        fact = self._cause(alert) or self._value(alert) or self._span(facts.get("duration_seconds"))
+        detail = ", ".join(filter(None, (step, fact))) if alert.is_firing else ""
+        if alert.name not in TOPICS:
+            detail = _name(facts.get("summary"))
+        subject = self.subject(alert)
+        return self._say(phrases.PAIR, subject, detail) if detail not in ("", subject) else subject
+
+    def sample(self, host: str) -> list[Line]:
+        return [
+            Line(f"🔔 {self._say(phrases.TEST_TITLE)}"),
+            Line(self._pair(phrases.HOST, _name(host))),
+            Line(self._say(phrases.TEST_BODY)),
+        ]
+
+    def _title(self, alert: Alert) -> str:
+        topic = TOPICS.get(alert.name)
+        title = self._say(topic) if topic else _name(alert.name) or self._say(phrases.ALERT)
+        if has_recovered(alert):
+            return f"🟢 {self._say(phrases.RECOVERED)}"
+        if not alert.is_firing:
+            return f"⚪ {self._say(phrases.STOPPED, title)}"
+        icon = _ICONS.get(alert.severity, "🟡")
+        return f"{icon} {self._say(phrases.REMINDER, title) if alert.is_reminder else title}"
+
+    def _whereabouts(self, alert: Alert) -> Iterator[str]:
+        host, origin = _host(alert), _name(alert.labels.get("origin"))
+        if "run" in alert.labels:
+            yield self._pair(phrases.HOST, host)
+        if origin != host:
+            yield self._pair(phrases.ORIGIN, origin)
+
+    def _what_happened(self, alert: Alert) -> Iterator[str]:
+        facts = alert.annotations
+        topic = TOPICS.get(alert.name)
+        has_facts = any(name in facts for name in _FACTS)
+        # The rules' own prose is English and repeats the facts, so it is only the fallback.
+        is_told = topic and (has_facts or (topic.note and self._is_chinese))
+        if not is_told:
+            yield from _prose(alert)
+        terms = topic or Topic("", "")
+        yield self._pair(phrases.STEP, self._step(alert))
+        yield self._pair(terms.value, self._value(alert))
+        yield self._pair(terms.duration, self._span(facts.get("duration_seconds")))
+        yield self._pair(phrases.CAUSE, self._cause(alert))
+        yield self._pair(terms.message, one_line(facts.get("message", ""), _TEXT_BYTES))
+        yield self._pair(
+            phrases.CARDS, one_line(facts.get("cards", ""), _TEXT_BYTES) or _card(alert)
+        )
+        if is_told and terms.note:
+            yield self._say(terms.note)
+        if alert.started_at and (age := self._now - alert.started_at) > _LATE_SECONDS:
+            yield self._pair(phrases.FIRED, self._say(phrases.AGO, self._span(f"{age:.0f}")))
+
+    def _how_it_stopped(self, alert: Alert) -> Iterator[str]:
+        if alert.name not in TOPICS:
+            yield from _prose(alert)
+        elif state := phrases.LAST_STATES.get(alert.annotations.get("state", "")):
+            yield self._say(state)
+        elif alert.name in _OF_NO_PROGRESS:
+            yield self._say(phrases.PROGRESS_UNKNOWN)
+        elif "run" not in alert.labels:
+            yield self._pair(phrases.CARDS, _card(alert))
+            yield self._pair(TOPICS[alert.name].message, _name(alert.annotations.get("message")))
+
+    def _other_labels(self, alert: Alert) -> str:
+        """Of somebody else's alert, the labels may be all that is known."""
+        if alert.name in TOPICS:
+            return ""
+        pairs = (f"{k}={v}" for k, v in sorted(alert.labels.items()) if k not in _UNSHOWN_LABELS)
+        return one_line(", ".join(pairs), _TEXT_BYTES)
+
+    def _links(self, alerts: Sequence[Alert]) -> list[Line]:
+        links = []
+        for key, phrase in (("dashboard_url", phrases.DASHBOARD), ("runbook_url", phrases.RUNBOOK)):
+            urls = {alert.annotations.get(key, "") for alert in alerts}
+            if len(urls) > 1:  # what they share is the page, without each one's own selection
+                urls = {url.partition("?")[0] for url in urls}
+            is_useful = alerts[0].is_firing or phrase is phrases.DASHBOARD
+            if is_useful and len(urls) == 1 and (url := safe_url(urls.pop())):
+                links.append(Line(self._say(phrase), url))
+        return links
+
+    def _step(self, alert: Alert) -> str:
+        step, planned = (_name(alert.annotations.get(key)) for key in ("step", "planned_steps"))
+        return self._say(phrases.STEP_OF, step, planned) if step and planned else step
+
+    def _value(self, alert: Alert) -> str:
+        tag, value, expected = (
+            _name(alert.annotations.get(k)) for k in ("tag", "value", "expected")
+        )
+        if not value:
+            return ""
+        named = f"{tag} = {value}" if tag else value
+        return self._say(phrases.EXPECTED, named, expected) if expected else named
+
+    def _cause(self, alert: Alert) -> str:
+        cause = alert.annotations.get("cause") or alert.labels.get("cause", "")
+        return self._say(phrases.CAUSES[cause]) if cause in phrases.CAUSES else _name(cause)
+
+    def _span(self, seconds: str | None) -> str:
+        """In its two largest units."""
+        if not seconds or not re.fullmatch(r"[0-9]{1,12}(\.[0-9]*)?", seconds):
+            return ""
+        left = int(float(seconds))
+        units = [unit for unit in phrases.UNITS if unit[0] <= max(left, 1)][:2]
+        parts = []
+        for length, phrase in units:
+            count, left = divmod(left, length)
+            if count or not parts:
+                parts.append(self._say(phrase, str(count)))
+        return " ".join(parts)
+
+    def _pair(self, name: Phrase, value: str) -> str:
+        return self._say(phrases.PAIR, self._say(name), value) if value else ""
+
+    def _say(self, phrase: Phrase | Topic, *values: str) -> str:
+        return (phrase.zh if self._is_chinese else phrase.en).format(*values)
+
+
+def has_recovered(alert: Alert) -> bool:
+    """A stall also stops when its run dies or goes out of sight, so this takes evidence."""
+    is_running = alert.annotations.get("state") == State.RUNNING
+    return alert.name == "TrainingStalled" and not alert.is_firing and is_running
+
+
+def _name(text: str | None) -> str:
+    """Long names differ at their ends as often as at their starts, so the middle is cut."""
+    whole = one_line(text or "", 4096).encode()
+    if len(whole) <= _NAME_BYTES:
+        return whole.decode()
+    half = _NAME_BYTES // 2
+    return f"{whole[:half].decode(errors='ignore')}…{whole[-half:].decode(errors='ignore')}"
+
+
+def _host(alert: Alert) -> str:
+    labels = alert.labels
+    known = alert.annotations.get("host") or labels.get("host") or labels.get("origin")
+    return _name(known or labels.get("instance"))
+
+
+def _card(alert: Alert) -> str:
+    vendor, device = alert.labels.get("vendor"), alert.labels.get("device")
+    return _name(f"{vendor} {device}") if vendor and device else ""
+
+
+def _prose(alert: Alert) -> list[str]:
+    texts = (one_line(alert.annotations.get(key, ""), 1500) for key in ("summary", "description"))
+    return list(dict.fromkeys(texts))

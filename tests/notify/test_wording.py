@@ -1,0 +1,93 @@
+import re
+
+import pytest
+
+from tests.support.alert_payloads import alert, crash, parsed
+from training_exporter.config.notify import ChatTarget
+from training_exporter.notify.channel import Channel
+from training_exporter.notify.digest import compose
+from training_exporter.notify.heartbeat import WATCHDOG
+from training_exporter.notify.phrases import CAUSES, TOPICS
+from training_exporter.stack.bundle import bundle_file
+from training_exporter.vocabulary import Cause
+
+STARTED = parsed(alert())[0].started_at
+
+
+def texts(*alerts, language="en", age=20):
+    channel = Channel("bot", ChatTarget(type="wecom", url="https://bot.example"), language)
+    return [channel.service.text(each) for each in compose(parsed(*alerts), channel, STARTED + age)]
+
+
+def test_every_shipped_alert_and_cause_has_words_in_both_languages():
+    rules = "".join(p.read_text("utf-8") for p in bundle_file("prometheus/rules").glob("*.yml"))
+    assert set(TOPICS) == set(re.findall(r"- alert: (\w+)", rules)) - {WATCHDOG}
+    assert set(CAUSES) == set(Cause)
+    assert all(re.search("[一-鿿]", each.zh) for each in [*TOPICS.values(), *CAUSES.values()])
+
+
+def test_a_crash_in_english():
+    assert texts(crash()) == [
+        "🔴 Training crashed: qwen/sft\n"
+        "Host: node01\n"
+        "Step: 330 of 1000\n"
+        "Cause: out of memory on the device\n"
+        "Error: torch.OutOfMemoryError: CUDA out of memory.\n"
+        "Dashboard: http://grafana.example/d/training-run?var-run=qwen/sft\n"
+        "Runbook: http://node01:9606/runbooks#trainingcrashed"
+    ]
+
+
+def test_a_late_stall_in_chinese():
+    stall = alert(host="gpu7", step="12", duration_seconds="3725", cards="nvidia 0: 0% 71.2GiB")
+    assert texts(stall, language="zh", age=900) == [
+        "🔴 训练停滞：qwen/sft\n主机：gpu7\n来源：node01\n步数：12\n无进展时长：1 小时 2 分钟\n"
+        "加速卡：nvidia 0: 0% 71.2GiB\n首次触发：15 分钟前"
+    ]
+
+
+def test_value_against_expected():
+    spike = alert("TrainingLossSpike", tag="train/loss", value="6.1", expected="2")
+    assert "Value: train/loss = 6.1, expected 2" in texts(spike)[0]
+
+
+def test_somebody_elses_alert():
+    labels = {"instance": "db:9100", "mount": "/data", "severity": "page"}
+    other = alert("DiskFull", None, labels=labels, summary="Disk is full", description="2% left")
+    assert texts(other) == ["🟡 DiskFull: db:9100\nDisk is full\n2% left\nmount=/data"]
+
+
+@pytest.mark.parametrize("state", ["stalled", "inactive", "starting", ""])
+def test_recovery_is_claimed_only_of_a_running_run(state):
+    assert texts(alert(status="resolved", state="running"))[0].startswith("🟢 Training recovered")
+    assert "recovered" not in texts(alert(status="resolved", state=state))[0]
+    assert "恢复" not in texts(alert(status="resolved", state=state), language="zh")[0]
+
+
+def test_a_list_does_not_mix_recovered_runs_with_others():
+    states = ["running", "inactive"] * 5
+    (text,) = texts(
+        *(alert(run=f"{s}-{i}", status="resolved", state=s) for i, s in enumerate(states))
+    )
+    (recovered,) = [part for part in text.split("\n\n") if "recovered" in part]
+    assert recovered.count("running-") == 5 and "inactive" not in recovered
+
+
+def test_a_dozen_alerts_keep_a_fact_each():
+    (text,) = texts(*(crash(f"run{number}") for number in range(12)))
+    assert text.startswith(
+        "🔴 Training crashed (12)\nDashboard: http://grafana.example/d/training-run\n"
+    )
+    assert "· run7 (node01): step 330, out of memory on the device" in text
+
+
+def test_in_a_burst_the_odd_one_out_is_told_in_full_and_first():
+    warnings = [alert(run=f"run{i}", labels={"severity": "warning"}) for i in range(200)]
+    pages = texts(*warnings, crash())
+    assert pages[0].startswith(texts(crash())[0]) and len(pages) <= 4
+    assert all("Training stalled (200)" in page for page in pages)
+
+
+def test_long_names_stay_distinct():
+    first, second = (texts(alert(run="长" * 400 + end)) for end in "ab")
+    assert first != second
