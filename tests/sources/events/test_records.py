@@ -87,6 +87,14 @@ def test_records_after_a_stump_are_said_once_and_reading_goes_on():
     assert outcome(said) == ([0, 1, 2, 3, 4], ["damaged_record"])
 
 
+def test_a_stump_does_not_hide_a_file_that_never_stops_growing():
+    parser = FORMAT.parser("", ReadingSettings())
+    said = parser.feed(image("i", bytes(2**20))[:5000])
+    for step in range(20):
+        said += parser.feed(losses([step]))
+    assert outcome(said) == (list(range(20)), ["damaged_record"])
+
+
 def test_a_record_over_the_limit_is_skipped():
     data = losses([1]) + image("i", bytes(3000)) * 2 + losses([2])
     assert outcome_however_cut(data, max_record_bytes=2000) == ([1, 2], ["record_too_large"] * 2)

@@ -74,7 +74,7 @@ def test_a_half_written_file_is_quiet_until_it_is_whole():
     assert parser.feed(b"\n") + parser.settle() == []
 
 
-@pytest.mark.parametrize("data", [b"{'log_history': []}" + b" x" * 50, b"[" * 100_000])
+@pytest.mark.parametrize("data", [b"{'log_history': []}", b'{"log_history": [],}', b"[" * 100_000])
 def test_a_malformed_file_is_explained(data):
     (skipped,) = parse(FORMAT, data)
     assert skipped.reason == "malformed_file"

@@ -132,7 +132,9 @@ class RecordReader:
     def feed(self, data: bytes) -> Iterator[Piece]:
         if len(self._held) + len(data) < self._needed:
             self._held += data
-            return iter(())
+            # A busy file never settles, and the stump of an image would hide it for hours.
+            unsearched = len(self._held) - self._searched
+            return self.settle() if unsearched >= _FIRST_SEARCH_BYTES else iter(())
         return self._read(b"".join((self._held, data)) if self._held else data, 0)
 
     def settle(self) -> Iterator[Piece]:

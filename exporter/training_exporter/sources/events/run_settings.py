@@ -62,9 +62,6 @@ class TextSettings:
         elif before_scalars and name.isidentifier():
             yield from self._argument(name, text)
 
-    def forget(self) -> None:
-        self._held = {}
-
     def _argument(self, name: str, text: str) -> Iterator[Observation]:
         value = hparam_from_text(text) if len(text) <= _MAX_ARGUMENT_LENGTH else None
         if value is not None and len(self._held) < MAX_HPARAMS:
@@ -75,4 +72,4 @@ class TextSettings:
             yield from _plan(value)
         if self._megatron and self._held:
             yield Hparams(self._held)
-            self.forget()
+            self._held = {}

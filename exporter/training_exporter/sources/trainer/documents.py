@@ -1,6 +1,7 @@
 """Files that are written whole, and so are read whole."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 
@@ -8,8 +9,7 @@ from training_exporter.sources.observations import Observation, Skipped
 from training_exporter.sources.trainer.decoding import decode
 from training_exporter.sources.trainer.fields import lower_keys
 
-# An error this close to the end may be a word or a number that is only half written.
-_LONGEST_TOKEN = 32
+_HALF_A_TOKEN = re.compile(r"[\w.+\-\\\ufffd]{0,32}")
 
 
 class DocumentParser(ABC):
@@ -65,4 +65,6 @@ class JsonParser(DocumentParser):
 
 
 def _is_cut_short(error: json.JSONDecodeError) -> bool:
-    return error.msg.startswith("Unterminated") or len(error.doc) - error.pos < _LONGEST_TOKEN
+    if error.msg.startswith("Unterminated"):
+        return True
+    return bool(_HALF_A_TOKEN.fullmatch(error.doc, error.pos))

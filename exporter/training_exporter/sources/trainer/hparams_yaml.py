@@ -20,7 +20,7 @@ class _Loader(yaml.SafeLoader):
         # The scanner's work for each token grows with the number of open brackets.
         if self.flow_level >= _MAX_OPEN_BRACKETS:
             raise yaml.YAMLError("nested too deeply")
-        super().fetch_flow_collection_start(token)  # type: ignore[no-untyped-call]
+        super().fetch_flow_collection_start(token)
 
 
 class _Walk:
