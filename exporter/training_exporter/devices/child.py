@@ -37,7 +37,7 @@ def main() -> None:
 
 
 def _die_with_parent(lifeline: int) -> None:
-    """Has the kernel kill our process group, tools included, when the parent's end of a pipe closes.
+    """Has the kernel kill our whole process group when the parent's end of a pipe closes.
 
     That takes no help from this process, which may be stuck in a driver by then.
     """

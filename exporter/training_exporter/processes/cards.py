@@ -95,7 +95,7 @@ class CardHolders:
         for key, card in cards.items():
             for pid in self._pids_that_mean_ours(card):
                 job_id = self._processes[pid].job_id if pid in self._processes else ""
-                for run in owners.get(pid) or by_job_id.get(job_id, ()):
+                for run in owners.get(pid) or by_job_id.get(job_id, []):
                     held["run", run, key].append(card.processes[pid])
                     job_id = job_id or jobs[run].job_id
                 if job_id:

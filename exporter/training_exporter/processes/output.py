@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from training_exporter.processes.census import Census, Process, is_file
-from training_exporter.processes.roles import Role
+from training_exporter.processes.roles import Role, is_python
 
 _LONGEST_PIPELINE = 6
 
@@ -55,11 +55,11 @@ def _outputs(relay: Process) -> set[str]:
 
 
 def _own_streams(census: Census, process: Process) -> set[str]:
-    """Leaves out what was inherited from a server, such as the log that all notebooks share."""
+    """Leaves out the log of a notebook server, which all its kernels inherit."""
     parent = census.parent(process)
-    if parent is None or census.role(parent) is not Role.OUTSIDER:
-        return streams(process)
-    return streams(process) - streams(parent)
+    if parent and census.role(parent) is Role.OUTSIDER and is_python(parent.stat):
+        return streams(process) - streams(parent)
+    return streams(process)
 
 
 def _feeders(census: Census, process: Process) -> list[Process]:

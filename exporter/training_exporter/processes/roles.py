@@ -21,7 +21,7 @@ _SHELLS = {"sh", "bash", "dash", "ash", "zsh", "ksh", "csh", "tcsh", "fish"}
 _NAMES = {
     Role.OUTSIDER: """systemd init tini docker-init dumb-init sshd sshd-session login tmux screen
         SCREEN zellij script cron crond atd supervisord runsv containerd-shim conmon dockerd
-        slurmd slurmstepd pbs_mom sbatchd raylet node code-server jupyter jupyterhub
+        slurmd slurmstepd pbs_mom sbatchd raylet node code-server notebook
         rsyslogd training-exporter training_exporter""",
     Role.WRAPPER: """timeout time nohup env sudo su runuser setsid stdbuf unbuffer numactl taskset
         xargs parallel make flock uv poetry pixi conda mamba micromamba strace nsys""",
@@ -56,13 +56,13 @@ def role_of(stat: Stat, arguments: Sequence[str]) -> Role:
         if _PYTHON_WORKER.search(" ".join(arguments[1:5])):
             return Role.WORKER
         program = _python_program(arguments)
-    if re.match(r"jupyter(hub)?[-_]|containerd-shim", program):
+    if program.startswith(("jupyter", "containerd-shim")) and not program.endswith(".py"):
         return Role.OUTSIDER
     return _ROLES.get(program, Role.WORKER if stat.forked else Role.TRAINER)
 
 
 def is_python(stat: Stat) -> bool:
-    return stat.name.startswith(("python", "pt_", "ipykernel", "ray::"))
+    return stat.name.startswith(("python", "pt_", "jupyter", "ray::"))
 
 
 def _base(argument: str) -> str:

@@ -66,9 +66,7 @@ class _Record:
         self._values: dict[str, str] = {}
         self._units: dict[str, str] = {}
         for headings, cells in zip(header, rows, strict=False):
-            if len(cells) > len(headings):
-                continue
-            for heading_cell, cell in zip(headings, cells, strict=False):
+            for heading_cell, cell in zip(headings, _fitted(cells, headings), strict=False):
                 for heading, value in _pair_up(heading_cell, cell):
                     name = re.sub(r"\(.*|[^a-z]", "", heading.lower())
                     name = _SYNONYMS.get(name, name)
@@ -102,7 +100,8 @@ def parse_table(output: str) -> Table:
     header: list[list[str]] = []
     for rows in _blocks(output):
         words = " ".join(cell for row in rows for cell in row).lower()
-        if "health" in words.split() or "process id" in words:
+        has_numbers = any(row and row[0].lstrip()[:1].isdigit() for row in rows)
+        if not has_numbers and ("health" in words.split() or "process id" in words):
             header = [row for row in rows if "npu-smi" not in "".join(row)]
             if "process id" in words and processes is None:
                 processes = {}
@@ -143,8 +142,19 @@ def _blocks(output: str) -> Iterator[list[list[str]]]:
             yield [line.split("|")[1:-1] for line in group]
 
 
+def _fitted(cells: list[str], headings: list[str]) -> list[str]:
+    """Bars beyond the header's can only be part of a process's name."""
+    extra = len(cells) - len(headings)
+    if extra <= 0:
+        return cells
+    for at, heading in enumerate(headings):
+        if "process name" in heading.lower():
+            return [*cells[:at], "|".join(cells[at : at + extra + 1]), *cells[at + extra + 1 :]]
+    return []
+
+
 def _pair_up(heading_cell: str, cell: str) -> list[tuple[str, str]]:
-    """By count where that agrees. A blank value or a heading we do not know is placed by position."""
+    """By count where that agrees, and by position where a value is blank or in several words."""
     headings = [list(pattern.finditer(heading_cell)) for pattern in (_HEADING, _SPACED_APART)]
     values = [list(pattern.finditer(cell)) for pattern in (_VALUE, _SPACED_APART)]
     for names, found in ((0, 0), (1, 0), (0, 1)):
