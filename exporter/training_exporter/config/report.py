@@ -14,7 +14,7 @@ from training_exporter.config.notify import is_http_url
 def _check_schedule(value: object) -> str:
     match = re.fullmatch(r"([01]?\d|2[0-3])[:：]([0-5]\d)", str(value).strip())
     if not match:
-        raise ValueError('must be a time of day in quotes, such as "08:00"')
+        raise ValueError("must be a time of day, such as 08:00")
     return f"{int(match[1]):02d}:{match[2]}"
 
 

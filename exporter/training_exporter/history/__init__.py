@@ -1,1 +1,1 @@
-"""Backfill and reports, on the same sources and runs as the exporter."""
+"""What happened before now: backfill and reports."""

@@ -1,0 +1,1 @@
+"""The PDF report: gather (model), then lay out (document) or summarise (digest)."""

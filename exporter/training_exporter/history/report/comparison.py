@@ -1,0 +1,106 @@
+"""Which runs are compared, and on what."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from training_exporter.history.report.model import RunHistory
+from training_exporter.vocabulary import Role
+
+# These differ between any two runs and explain nothing.
+_BOOKKEEPING = re.compile(r"(^|[_./-])(dir|output|run_name|run_id|timestamp|port|host(name)?)$")
+_TELLING = (
+    r"(^|[_./])(lr|learning_rate)$",
+    r"(^|[_./])model(_name.*)?$|name_or_path",
+    r"^(?!.*eval).*batch_?size",
+    r"warm_?up",
+    r"weight_decay",
+    r"accum",
+    r"optim(izer)?$|scheduler(_type)?$",
+    r"epochs$|max_steps",
+    r"lora|clip|max_grad_norm",
+    r"seq_len|max_len|cutoff|precision|[bf][fp]16$|dropout|seed$|beta",
+    r"hidden_size|layers?$|heads?$",
+)
+_MIN_SWEEP_RUNS = 4
+_REACHING_SHARE = 0.75
+
+
+def by_interest(name: str) -> tuple[int, str]:
+    """Sorts the hyperparameters that people tune before the rest."""
+    ranks = (rank for rank, pattern in enumerate(_TELLING) if re.search(pattern, name.lower()))
+    return next(ranks, len(_TELLING)), name
+
+
+def best(history: RunHistory, role: Role) -> float | None:
+    """The best value of a role. The training loss is noisy, so there it is the best level."""
+    curve = history.curves.get(role)
+    if curve is None or not len(curve.finite):
+        return None
+    if role is Role.LOSS:
+        return float(curve.levels.min())
+    return float(curve.finite.min() if role is Role.EVAL_LOSS else curve.finite.max())
+
+
+@dataclass(frozen=True)
+class Comparison:
+    folder: str  # Empty for runs that share none.
+    members: Sequence[RunHistory]
+
+    @cached_property
+    def metrics(self) -> list[Role]:
+        roles = (Role.LOSS, Role.EVAL_LOSS, Role.ACCURACY, Role.REWARD)
+        return [role for role in roles if any(best(h, role) is not None for h in self.members)]
+
+    @cached_property
+    def objective(self) -> Role:
+        """What ranks the runs: evaluation loss if most have one."""
+        evaluated = sum(best(history, Role.EVAL_LOSS) is not None for history in self.members)
+        return Role.EVAL_LOSS if 2 * evaluated > len(self.members) else Role.LOSS
+
+    @cached_property
+    def ranked(self) -> list[RunHistory]:
+        def score(history: RunHistory) -> float:
+            value = best(history, self.objective)
+            return math.inf if value is None else value
+
+        return sorted(self.members, key=score)
+
+    @cached_property
+    def differing(self) -> list[str]:
+        """The hyperparameters that have more than one value among the runs that give them."""
+        values: dict[str, set[str]] = defaultdict(set)
+        for history in self.members:
+            for name, value in history.run.hparams.items():
+                values[name].add(repr(value))
+        names = (n for n, seen in values.items() if len(seen) > 1 and not _BOOKKEEPING.search(n))
+        return sorted(names, key=by_interest)
+
+    @cached_property
+    def common_loss(self) -> float | None:
+        """A loss that most runs reach. The worst are left out, or one bad run would set the bar."""
+        bests = sorted(v for h in self.members if (v := best(h, Role.LOSS)) is not None)
+        return bests[math.ceil(_REACHING_SHARE * len(bests)) - 1] if len(bests) > 1 else None
+
+    @property
+    def is_sweep(self) -> bool:
+        tuned = [history for history in self.members if history.run.hparams]
+        return len(tuned) >= _MIN_SWEEP_RUNS and bool(self.differing)
+
+    def short_name(self, history: RunHistory) -> str:
+        return history.run.run.removeprefix(f"{self.folder}/")
+
+
+def comparisons(histories: Sequence[RunHistory]) -> list[Comparison]:
+    """Runs in one folder are compared with each other; those alone in theirs, with the rest."""
+    folders: dict[str, list[RunHistory]] = defaultdict(list)
+    for history in histories:
+        if Role.LOSS in history.curves or Role.EVAL_LOSS in history.curves:
+            folders[history.run.run.rpartition("/")[0]].append(history)
+    for folder in [name for name, members in folders.items() if name and len(members) == 1]:
+        folders[""] += folders.pop(folder)
+    groups = [Comparison(name, members) for name, members in folders.items() if len(members) > 1]
+    return sorted(groups, key=lambda group: (not group.folder, group.folder))

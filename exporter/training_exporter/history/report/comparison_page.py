@@ -1,0 +1,127 @@
+"""The section that sets runs side by side."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from reportlab.lib.colors import Color
+from reportlab.platypus import Flowable, Spacer
+
+from training_exporter.history.report.axes import value_axis
+from training_exporter.history.report.charts import Chart, Line, chart_rows, chart_width
+from training_exporter.history.report.comparison import Comparison, best
+from training_exporter.history.report.model import RunHistory
+from training_exporter.history.report.overview import name_cell
+from training_exporter.history.report.parallel import Dimension, ParallelCoordinates
+from training_exporter.history.report.style import (
+    FAINT,
+    MUTED,
+    PALETTE,
+    Cell,
+    Column,
+    Content,
+    Style,
+)
+from training_exporter.history.report.widgets import Bar, Bookmark
+from training_exporter.history.report.wording import count, hparam, number
+from training_exporter.vocabulary import Role
+
+_Colours = Mapping[RunHistory, Color]
+
+_HPARAMS_BESIDE_METRICS = 3
+_HPARAMS_PER_TABLE = 5
+_MAX_HPARAMS = 13
+_MAX_DIMENSIONS = 6
+_LOG_RATIO = 5  # Runs differ most where their curves are low.
+
+
+def comparison_section(group: Comparison, style: Style) -> list[Flowable]:
+    say = style.say
+    title = say("comparison_in", folder=group.folder) if group.folder else say("comparison")
+    colours = dict.fromkeys(group.ranked, FAINT) | dict(zip(group.ranked, PALETTE, strict=False))
+    return [
+        Bookmark(f"comparison-{id(group)}", style.fonts.printable(title)),
+        style.title(title),
+        style.text(say("comparison_note"), 8, MUTED),
+        *_overlays(group, colours, style),
+        *_sweep(group, colours, style),
+        Spacer(0, 8),
+        _results(group, colours, style),
+        *_further_hparams(group, colours, style),
+    ]
+
+
+def _overlays(group: Comparison, colours: _Colours, style: Style) -> list[Flowable]:
+    roles = [role for role in (Role.LOSS, Role.EVAL_LOSS) if role in group.metrics]
+    charts = []
+    for role in roles:
+        lines = [
+            Line(curve.level_steps, curve.levels, colours[h], 0.5 if colours[h] is FAINT else 1)
+            for h in reversed(group.ranked)  # The best is drawn last, on top.
+            if (curve := h.curves.get(role))
+        ]
+        axis = value_axis(np.concatenate([line.values for line in lines]), log_ratio=_LOG_RATIO)
+        title = style.say(f"role.{role}")
+        charts.append(Chart(style, title, lines, chart_width(len(roles)), 175, y=axis))
+    return chart_rows(charts, 2)
+
+
+def _sweep(group: Comparison, colours: _Colours, style: Style) -> list[Flowable]:
+    if not group.is_sweep:
+        return []
+    runs = [history for history in reversed(group.ranked) if history.run.hparams]
+    dimensions = [
+        Dimension(name, [history.run.hparams.get(name) for history in runs])
+        for name in group.differing[:_MAX_DIMENSIONS]
+    ]
+    results = [best(history, group.objective) for history in runs]
+    dimensions.append(Dimension(_best_title(group.objective, style), results))
+    plot = ParallelCoordinates(style, dimensions, [colours[history] for history in runs])
+    return [style.heading(style.say("sweep")), plot]
+
+
+def _best_title(role: Role, style: Style) -> str:
+    return style.say("best", metric=style.say(f"role.{role}").lower())
+
+
+def _results(group: Comparison, colours: _Colours, style: Style) -> Flowable:
+    names, target = group.differing[:_HPARAMS_BESIDE_METRICS], group.common_loss
+    columns = _run_columns(style) + [Column(name, 15, True) for name in names]
+    columns += [Column(_best_title(role, style), 10, True) for role in group.metrics]
+    if target is not None:
+        columns.append(Column(style.say("steps_to", loss=number(target, 3)), 12, True))
+    rows = []
+    for history in group.ranked:
+        row = _run_cells(group, history, colours, names)
+        row += [Cell(number(best(history, r)), bold=r is group.objective) for r in group.metrics]
+        if target is not None:
+            curve = history.curves.get(Role.LOSS)
+            row.append(count(curve.step_reaching(target) if curve else None))
+        rows.append(row)
+    return style.table(columns, rows)
+
+
+def _further_hparams(group: Comparison, colours: _Colours, style: Style) -> list[Flowable]:
+    parts: list[Flowable] = []
+    further = group.differing[_HPARAMS_BESIDE_METRICS:_MAX_HPARAMS]
+    for first in range(0, len(further), _HPARAMS_PER_TABLE):
+        names = further[first : first + _HPARAMS_PER_TABLE]
+        columns = _run_columns(style) + [Column(name, 77 / len(names), True) for name in names]
+        rows = [_run_cells(group, history, colours, names) for history in group.ranked]
+        parts += [Spacer(0, 10), style.table(columns, rows)]
+    if (left_out := len(group.differing) - _MAX_HPARAMS) > 0:
+        parts.append(style.note(style.say("more", count=left_out)))
+    return parts
+
+
+def _run_columns(style: Style) -> list[Column]:
+    return [Column("", 3), Column(style.say("run"), 30)]
+
+
+def _run_cells(
+    group: Comparison, history: RunHistory, colours: _Colours, names: list[str]
+) -> list[Content]:
+    return [
+        Bar(1, colours[history], 3),
+        name_cell(history.run, group.short_name(history)),
+        *(hparam(history.run.hparams.get(name)) for name in names),
+    ]

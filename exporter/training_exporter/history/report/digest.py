@@ -1,0 +1,63 @@
+"""The few lines that go to chat and into the body of the mail."""
+
+from training_exporter.history.report.findings import concern, failure
+from training_exporter.history.report.model import Report, RunHistory, Standing
+from training_exporter.history.report.wording import Wording, count, percent
+from training_exporter.text import shorten
+
+_MAX_RUNS_A_GROUP = 4
+_MAX_NAME_BYTES = 80
+
+
+def subject(report: Report, say: Wording) -> str:
+    counts = say(
+        "counts",
+        failed=len(report.having(Standing.FAILED)),
+        attention=len(report.needing_attention),
+        running=len(report.running),
+        finished=len(report.having(Standing.FINISHED)),
+    )
+    title = f"{say('title')} {say.time(report.period[1], '%Y-%m-%d')}"
+    return say("labelled", label=title, text=counts)
+
+
+def digest(report: Report, say: Wording) -> str:
+    lines = [say.period(*report.period)]
+    use = report.time_use
+    if not report.runs:
+        lines.append(say("nothing"))
+    if use.total:
+        lines.append(
+            say("labelled", label=say("effective"), text=percent(use.effective, use.total))
+        )
+    groups = {
+        "failed": [(h, failure(h.run, say)) for h in report.having(Standing.FAILED)],
+        "attention": [(h, concern(h, say, report.period[1])) for h in report.needing_attention],
+        "running": [(history, _progress(history, say)) for history in report.running],
+        "finished": [(history, "") for history in report.having(Standing.FINISHED)],
+    }
+    for key, entries in groups.items():
+        if entries:
+            lines += ["", say(key), *(_line(*entry, say) for entry in entries[:_MAX_RUNS_A_GROUP])]
+        if len(entries) > _MAX_RUNS_A_GROUP:
+            lines.append(say("more", count=len(entries) - _MAX_RUNS_A_GROUP))
+    if report.fleet and report.fleet.error:
+        lines += ["", say("unreachable", error=report.fleet.error)]
+    return "\n".join(lines)
+
+
+def _line(history: RunHistory, detail: str, say: Wording) -> str:
+    name = shorten(" ".join(history.run.run.split()), _MAX_NAME_BYTES)
+    return "- " + (say("labelled", label=name, text=detail) if detail else name)
+
+
+def _progress(history: RunHistory, say: Wording) -> str:
+    run = history.run
+    if run.step is None:
+        return say(f"state.{run.state}")
+    parts = [say("finding_steps", steps=count(run.step))]
+    if run.planned_steps:
+        parts = [percent(run.step, run.planned_steps)]
+    if run.estimated_end:
+        parts.append(say("ends_at", time=say.time(run.estimated_end)))
+    return say("separator").join(parts)

@@ -1,0 +1,140 @@
+"""What is wrong with a run, and what usually mends it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from training_exporter.detectors.model import Incident
+from training_exporter.history.report.gather import last_sign
+from training_exporter.history.report.model import RunHistory
+from training_exporter.history.report.wording import Wording, count, number
+from training_exporter.runs.snapshot import RunSnapshot
+from training_exporter.vocabulary import Kind, Role, State
+
+_SILENT = (State.STALLED, State.ENDED, State.INACTIVE)
+_INSTABILITY = (
+    Kind.LOSS_SPIKE,
+    Kind.LOSS_DIVERGENCE,
+    Kind.LOSS_NOT_FINITE,
+    Kind.GRADIENT_EXPLOSION,
+)
+_EARLY_SHARE = 0.15
+_SHORT_WARMUP_SHARE = 0.02
+_MAX_EARLY_STEP = 5000
+_MAX_SHORT_WARMUP_STEPS = 500
+_MAX_LISTED_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Finding:
+    title: str
+    detail: str
+    remedy: str
+    unresolved: bool
+    kind: Kind | None = None
+
+
+def findings(history: RunHistory, say: Wording, now: float) -> list[Finding]:
+    """The run's fate, if it is bad, and then one finding for each kind of incident."""
+    run, found = history.run, []
+    if run.state is State.CRASHED:
+        remedy = say(f"remedy.{run.cause or 'exception'}")
+        found.append(Finding(failure(run, say), run.message, remedy, True))
+    elif run.state in _SILENT:
+        title, remedy = say(f"state.{run.state}"), say(f"remedy.{run.state}")
+        found.append(Finding(title, _silence(run, say, now), remedy, True))
+    first_upset = next((i for i in run.incidents if i.kind in _INSTABILITY), None)
+    for episodes in _by_kind(run.incidents):
+        warmup = _warmup_remedy(history, episodes[0], say) if episodes[0] is first_upset else ""
+        found.append(_finding(run, episodes, warmup or say(f"remedy.{episodes[0].kind}"), say))
+    return found
+
+
+def failure(run: RunSnapshot, say: Wording) -> str:
+    return say(f"cause.{run.cause}" if run.cause else "state.crashed")
+
+
+def concern(history: RunHistory, say: Wording, now: float) -> str:
+    """Why the run needs attention, in one line."""
+    parts = [_silence(history.run, say, now)] if history.run.state in _SILENT else []
+    for episodes in _by_kind(history.concerns):
+        last = episodes[-1]
+        times = f" ×{len(episodes)}" if len(episodes) > 1 else ""
+        parts.append(say("at_step", what=say(f"kind.{last.kind}"), step=count(last.step)) + times)
+    return say("separator").join(parts)
+
+
+def _silence(run: RunSnapshot, say: Wording, now: float) -> str:
+    since = (run.state is State.STALLED and run.last_progress) or last_sign(run)
+    return say(f"silent.{run.state}", time=say.duration(now - since if since else None))
+
+
+def _by_kind(incidents: Sequence[Incident]) -> list[list[Incident]]:
+    """Unresolved kinds come first."""
+    kinds: dict[Kind, list[Incident]] = defaultdict(list)
+    for incident in incidents:
+        kinds[incident.kind].append(incident)
+    return sorted(kinds.values(), key=lambda episodes: not any(i.active for i in episodes))
+
+
+def _finding(run: RunSnapshot, episodes: list[Incident], remedy: str, say: Wording) -> Finding:
+    last = episodes[-1]
+    totals = run.incident_totals
+    total = max(len(episodes), sum(n for (kind, _), n in totals.items() if kind is last.kind))
+    steps = " · ".join(count(episode.step) for episode in episodes[-_MAX_LISTED_STEPS:])
+    values = say(
+        "finding_value" if last.expected is None else "finding_expected",
+        tag=last.tag or say(f"kind.{last.kind}"),
+        value=number(last.value, 3),
+        expected=number(last.expected, 3),
+    )
+    where = say("finding_steps", steps=f"... {steps}" if total > _MAX_LISTED_STEPS else steps)
+    unresolved = any(episode.active for episode in episodes)
+    notes = [say("labelled", label=where, text=values)]
+    notes += [say("finding_times", count=total)] * (total > 1) + [say("ongoing")] * unresolved
+    return Finding(
+        say(f"kind.{last.kind}"),
+        say("separator").join(notes),
+        remedy,
+        unresolved,
+        last.kind,
+    )
+
+
+def _warmup_remedy(history: RunHistory, incident: Incident, say: Wording) -> str:
+    length = history.run.planned_steps or history.run.step or 0
+    is_early = incident.start_step <= min(_EARLY_SHARE * length, _MAX_EARLY_STEP)
+    warmup = _warmup_steps(history, length)
+    if not is_early or warmup is None:
+        return ""
+    if warmup > min(_SHORT_WARMUP_SHARE * length, _MAX_SHORT_WARMUP_STEPS):
+        return ""
+    return say("remedy.short_warmup", steps=count(warmup)) if warmup else say("remedy.no_warmup")
+
+
+def _warmup_steps(history: RunHistory, length: int) -> int | None:
+    """From the learning rate's own rise if it was logged, and else from the hyperparameters."""
+    curve = history.curves.get(Role.LEARNING_RATE)
+    peak = None
+    if curve and len(curve.finite) > 1:
+        peak = int(np.argmax(curve.values >= curve.finite.max()))
+    if curve and peak:
+        return int(curve.steps[peak])
+    settings = {
+        name.lower(): value
+        for name, value in history.run.hparams.items()
+        if "warmup" in name.lower() and not isinstance(value, str) and 0 <= value < np.inf
+    }
+    lengths = [
+        value * length if value < 1 else value
+        for name, value in settings.items()
+        if name.endswith(("warmup", "steps", "iters", "ratio"))
+    ]
+    if lengths:
+        return round(max(lengths))
+    # A rate that is at its peak when first logged rose, if at all, before that step.
+    if curve and peak == 0:
+        return 0 if curve.steps[0] <= 1 else None
+    return None

@@ -1,0 +1,111 @@
+"""The pages that come from Prometheus."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from reportlab.platypus import Flowable
+
+from training_exporter.history.report.model import AlertHistory, CardUse, Fleet
+from training_exporter.history.report.style import (
+    AMBER,
+    BLUE,
+    INK,
+    RED,
+    Cell,
+    Column,
+    Content,
+    Style,
+)
+from training_exporter.history.report.widgets import Bar, Bookmark
+from training_exporter.history.report.wording import UNKNOWN, percent
+
+_SEVERITY_COLOURS = {"critical": RED, "warning": AMBER}
+_MAX_ALERTS = 200
+
+
+def summary(fleet: Fleet, style: Style) -> Flowable:
+    if fleet.error:
+        return style.note(style.say("unreachable", error=fleet.error), AMBER)
+    utilizations = [card.utilization for card in fleet.cards if card.utilization is not None]
+    energies = [card.energy_joules for card in fleet.cards if card.energy_joules is not None]
+    text = style.say(
+        "fleet_summary",
+        cards=len(fleet.cards),
+        utilization=percent(fmean(utilizations) if utilizations else None),
+        energy=_energy(sum(energies) if energies else None),
+        alerts=sum(alert.episodes for alert in fleet.alerts),
+    )
+    return style.note(text, INK)
+
+
+def fleet_page(fleet: Fleet, style: Style) -> list[Flowable]:
+    say = style.say
+    page = [
+        Bookmark("fleet", say("fleet")),
+        style.title(say("fleet")),
+        style.heading(say("alerts")),
+        _alerts(fleet.alerts[:_MAX_ALERTS], style)
+        if fleet.alerts
+        else style.note(say("no_alerts")),
+    ]
+    if len(fleet.alerts) > _MAX_ALERTS:
+        page.append(style.note(say("more", count=len(fleet.alerts) - _MAX_ALERTS)))
+    cards = _cards(fleet.cards, style) if fleet.cards else style.note(say("no_devices"))
+    return [*page, style.heading(say("devices")), cards]
+
+
+def _energy(joules: float | None) -> str:
+    return UNKNOWN if joules is None else f"{joules / 3.6e6:,.1f} kWh"
+
+
+def _memory(card: CardUse) -> str:
+    if card.peak_memory_bytes is None:
+        return UNKNOWN
+    total = f" / {card.total_memory_bytes / 2**30:.0f}" if card.total_memory_bytes else ""
+    return f"{card.peak_memory_bytes / 2**30:.1f}{total} GiB"
+
+
+def _cards(cards: Sequence[CardUse], style: Style) -> Flowable:
+    say = style.say
+    columns = [
+        Column(say("instance"), 26),
+        Column(say("device"), 14),
+        Column(say("utilization"), 22),
+        Column("", 7, True),
+        Column(say("peak_memory"), 18, True),
+        Column(say("energy"), 13, True),
+    ]
+    rows: list[list[Content]] = [
+        [
+            card.instance,
+            f"{card.vendor} {card.device}",
+            "" if card.utilization is None else Bar(card.utilization, BLUE),
+            percent(card.utilization),
+            _memory(card),
+            _energy(card.energy_joules),
+        ]
+        for card in cards
+    ]
+    return style.table(columns, rows)
+
+
+def _alerts(alerts: Sequence[AlertHistory], style: Style) -> Flowable:
+    say = style.say
+    columns = [Column(say("alert"), 27), Column(say("subject"), 29)]
+    shares = {"first_fired": 13, "times": 7, "fired_for": 15}
+    columns += [
+        *(Column(say(key), share, True) for key, share in shares.items()),
+        Column("", 11, True),
+    ]
+    rows: list[list[Content]] = [
+        [
+            Cell(alert.name, _SEVERITY_COLOURS.get(alert.severity, INK)),
+            alert.subject,
+            say.time(alert.first),
+            str(alert.episodes),
+            say.duration(alert.seconds),
+            Cell(say("still_firing") if alert.firing else "", RED),
+        ]
+        for alert in alerts
+    ]
+    return style.table(columns, rows)

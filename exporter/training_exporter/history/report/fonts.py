@@ -1,0 +1,107 @@
+"""Builds the report's fonts from Noto Sans CJK, so that it needs none from the machine or viewer.
+
+ReportLab embeds only TrueType outlines and the font has PostScript ones, so the few hundred
+characters that a report uses are converted each time.
+"""
+
+import hashlib
+import io
+import unicodedata
+from dataclasses import dataclass
+from importlib.resources import as_file, files
+from typing import Any, NamedTuple
+
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.cu2quPen import Cu2QuPen
+from fontTools.pens.recordingPen import RecordingPen
+from fontTools.pens.transformPen import TransformPen
+from fontTools.pens.ttGlyphPen import TTGlyphPen
+from fontTools.ttLib import TTFont as SourceFont
+from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.ttfonts import TTFont
+
+_SIMPLIFIED_CHINESE = 2  # The face's place in the collection.
+_UNITS_PER_EM = 1000
+_MISSING = "□"
+_ALWAYS = "".join(map(chr, range(0x20, 0x7F))) + _MISSING + "–·×→"
+_REGULAR = ((0, 0),)
+_BOLD = ((0, 0), (32, 0), (0, 18), (32, 18))  # Overprinted, in font units.
+
+
+_Offsets = tuple[tuple[int, int], ...]
+
+
+class _Glyph(NamedTuple):
+    outline: RecordingPen
+    width: int
+
+
+@dataclass(frozen=True)
+class Fonts:
+    regular: str
+    bold: str
+    characters: frozenset[str]
+
+    def printable(self, text: str) -> str:
+        """One line of text, with a box for each character that the font lacks."""
+        return "".join(c if c in self.characters else _MISSING for c in _tidy(text))
+
+
+def _tidy(text: str) -> str:
+    line = " ".join(unicodedata.normalize("NFC", text).split())
+    return "".join(c for c in line if unicodedata.category(c) not in ("Cc", "Cf", "Mn"))
+
+
+def load_fonts(text: str) -> Fonts:
+    """Registers a regular and a bold font that hold the characters of `text`."""
+    resource = files("noto_cjk_sans_otc") / "NotoSansCJK-Regular.ttc"
+    with (
+        as_file(resource) as path,
+        SourceFont(path, fontNumber=_SIMPLIFIED_CHINESE, lazy=True) as source,
+    ):
+        known = source.getBestCmap()
+        # ReportLab maps characters beyond 16 bits to wrong text when they are copied.
+        codes = sorted(ord(c) for c in set(_tidy(text) + _ALWAYS) if ord(c) <= 0xFFFF)
+        glyphs = source.getGlyphSet()
+        used = {code: _quadratic(glyphs[known[code]]) for code in codes if code in known}
+    suffix = hashlib.sha256(repr(list(used)).encode()).hexdigest()[:8]
+    names = f"ReportSans-{suffix}", f"ReportSansBold-{suffix}"
+    for name, offsets in zip(names, (_REGULAR, _BOLD), strict=True):
+        if name not in pdfmetrics.getRegisteredFontNames():
+            pdfmetrics.registerFont(TTFont(name, _true_type(name, used, offsets)))
+    return Fonts(*names, frozenset(map(chr, used)))
+
+
+def _quadratic(glyph: Any) -> _Glyph:
+    outline = RecordingPen()
+    glyph.draw(Cu2QuPen(outline, max_err=2, reverse_direction=True))
+    return _Glyph(outline, glyph.width)
+
+
+def _true_type(name: str, glyphs: dict[int, _Glyph], offsets: _Offsets) -> io.BytesIO:
+    outlines = {".notdef": TTGlyphPen(None).glyph()}
+    widths = {".notdef": _UNITS_PER_EM}
+    for code, glyph in glyphs.items():
+        outlines[f"u{code:04X}"] = _overprint(glyph.outline, offsets)
+        widths[f"u{code:04X}"] = glyph.width + max(x for x, _ in offsets)
+    builder = FontBuilder(_UNITS_PER_EM, isTTF=True)
+    builder.setupGlyphOrder(list(outlines))
+    builder.setupCharacterMap({code: f"u{code:04X}" for code in glyphs})
+    builder.setupGlyf(outlines)
+    builder.setupHorizontalMetrics({n: (widths[n], outlines[n].xMin) for n in outlines})
+    builder.setupHorizontalHeader(ascent=880, descent=-120)
+    builder.setupNameTable({"familyName": name, "styleName": "Regular", "psName": name})
+    builder.setupOS2(fsType=0, sTypoAscender=880, sTypoDescender=-120, sCapHeight=733)
+    builder.setupPost()
+    builder.font.recalcBBoxes = False  # setupGlyf has done so.
+    file = io.BytesIO()
+    builder.save(file)
+    file.seek(0)
+    return file
+
+
+def _overprint(outline: RecordingPen, offsets: _Offsets) -> Any:
+    pen = TTGlyphPen(None)
+    for x, y in offsets:
+        outline.replay(TransformPen(pen, (1, 0, 0, 1, x, y)))
+    return pen.glyph()

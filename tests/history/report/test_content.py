@@ -1,0 +1,132 @@
+"""What a report says, before it is laid out."""
+
+from string import Formatter
+
+import numpy as np
+import pytest
+
+from tests.support.reports import NOW, falling_loss, incident, made_run, report_of, track
+from training_exporter.history.report.comparison import comparisons
+from training_exporter.history.report.digest import digest, subject
+from training_exporter.history.report.findings import findings
+from training_exporter.history.report.wording import Wording, number, percent, phrases
+from training_exporter.history.timeline import TimeUse
+from training_exporter.vocabulary import Cause, Kind, Role, State
+
+SAY = Wording("en")
+
+
+def names(histories):
+    return [history.run.run for history in histories]
+
+
+def test_runs_that_ended_before_the_period_are_counted_and_left_out():
+    report = report_of(
+        made_run("old", [falling_loss(end=NOW - 90_000)], State.FINISHED),
+        made_run("new", [falling_loss(end=NOW - 80_000)], State.FINISHED),
+    )
+    assert (names(report.runs), report.earlier_runs) == (["new"], 1)
+
+
+def test_what_needs_attention():
+    def run(name, state, *incidents):
+        return made_run(name, [falling_loss()], state, incidents=incidents)
+
+    report = report_of(
+        run("healthy", State.RUNNING),
+        run("old spike", State.RUNNING, incident(Kind.LOSS_SPIKE, 5, time=NOW - 90_000)),
+        run("new spike", State.RUNNING, incident(Kind.LOSS_SPIKE, 5)),
+        run("silent", State.INACTIVE),
+        run("recovered", State.FINISHED, incident(Kind.LOSS_SPIKE, 5)),
+        run("ruined", State.FINISHED, incident(Kind.LOSS_NOT_FINITE, 5, active=True)),
+    )
+    assert names(report.needing_attention) == ["new spike", "silent", "ruined"]
+
+
+def test_a_stall_that_still_lasts_is_lost_time():
+    report = report_of(made_run("a", [falling_loss(101, end=NOW - 3000)], State.STALLED))
+    assert report.time_use == TimeUse(total=4000, stalled=3000)
+
+
+def test_a_rollback_within_one_file_is_a_restart():
+    steps = np.concatenate([np.arange(1, 501), np.arange(401, 601)])
+    [history] = report_of(made_run("a", [track("loss", steps, NOW - 700 + np.arange(700), 1)])).runs
+    assert (history.restarts, history.time_use.redone_steps) == ([401], 100)
+
+
+def test_speed_is_measured_where_none_is_logged():
+    [history] = report_of(made_run("a", [falling_loss(seconds_per_step=2.5)])).runs
+    assert set(history.curves[Role.STEP_DURATION].values) == {2.5}
+
+
+@pytest.mark.parametrize(
+    ("spike", "ramp", "hparams", "advice"),
+    [
+        (60, 10, {}, "short warm-up (10 steps)"),
+        (60, 1, {}, "no warm-up"),
+        (60, None, {"warmup_steps": 0.0, "warmup_ratio": 0.005}, "short warm-up (5 steps)"),
+        (60, 100, {}, "One that recovers"),
+        (800, 10, {}, "One that recovers"),
+        (60, None, {}, "One that recovers"),
+    ],
+)
+def test_an_early_spike_is_blamed_on_a_short_warm_up(spike, ramp, hparams, advice):
+    loss = falling_loss()
+    replay = [loss]
+    if ramp:
+        replay.append(track("learning_rate", loss.steps, NOW, np.minimum(loss.steps / ramp, 1)))
+    made = made_run("a", replay, hparams=hparams, incidents=[incident(Kind.LOSS_SPIKE, spike)])
+    [finding] = findings(report_of(made).runs[0], SAY, NOW)
+    assert advice in finding.remedy
+
+
+def test_runs_are_compared_within_their_folder_and_strays_with_each_other():
+    runs = (made_run(name, [falling_loss()]) for name in ("s/a", "s/b", "t/c", "d"))
+    groups = comparisons(report_of(*runs).runs)
+    assert [(g.folder, sorted(names(g.members))) for g in groups] == [
+        ("s", ["s/a", "s/b"]),
+        ("", ["d", "t/c"]),
+    ]
+
+
+def test_a_comparison_ranks_runs_and_one_bad_run_does_not_set_the_common_loss():
+    def run(name, floor):
+        hparams = {"alpha": floor, "lr": floor, "seed": 1.0, "output_dir": name}
+        return made_run(name, [falling_loss(floor=floor)], hparams=hparams)
+
+    runs = report_of(run("a", 50), run("b", 2), run("c", 1), run("d", 1.5)).runs
+    [group] = comparisons(runs)
+    assert names(group.ranked) == ["c", "d", "b", "a"]
+    assert group.differing == ["lr", "alpha"]
+    assert group.common_loss == pytest.approx(2, abs=0.01)
+    assert group.is_sweep
+
+
+def test_the_digest_stays_short_and_puts_failures_first():
+    done = [made_run(f"sweep/{n:02}", [falling_loss()], State.FINISHED) for n in range(30)]
+    failed = made_run("big\nrun", [falling_loss()], State.CRASHED, cause=Cause.OUT_OF_MEMORY)
+    report = report_of(*done, failed)
+    assert subject(report, SAY).endswith("1 failed, 0 to look at, 0 running, 30 finished")
+    lines = digest(report, SAY).splitlines()
+    assert lines[3:5] == ["Failed", "- big run: Out of device memory"]
+    assert (len(lines), lines[-1]) == (12, "and 26 more")
+
+
+def test_both_languages_have_every_phrase_with_the_same_blanks():
+    def blanks(text):
+        return {name for _, name, _, _ in Formatter().parse(text) if name is not None}
+
+    english, chinese = phrases("en"), phrases("zh")
+    needed = {
+        f"{group.__name__.lower()}.{word}" for group in (State, Role, Cause, Kind) for word in group
+    }
+    assert needed | {f"remedy.{word}" for word in (*Cause, *Kind)} <= set(english)
+    assert {k: blanks(t) for k, t in english.items()} == {k: blanks(t) for k, t in chinese.items()}
+
+
+def test_figures_read_well():
+    values = (3e-4, 0.12345, 999.99, 123456.7, 2e9, np.nan, -np.inf)
+    assert list(map(number, values)) == ["3e-4", "0.1235", "1000", "123,457", "2e9", "NaN", "-Inf"]
+    seconds = (5, 59.7, 3600, 5400, 200_000)
+    assert list(map(SAY.duration, seconds)) == ["5 s", "1 min", "1 h", "1 h 30 min", "2 d 7 h"]
+    assert (percent(0.999), percent(1), percent(1, 0)) == ("99%", "100%", "–")

@@ -1,0 +1,121 @@
+"""The PDF itself, read back with Poppler."""
+
+import subprocess
+from dataclasses import replace
+from datetime import timezone
+
+import numpy as np
+import pytest
+
+from tests.support.reports import NOW, falling_loss, incident, made_run, pdf_pages, report_of, track
+from tests.support.tools import require
+from training_exporter.history.report.document import render_pdf
+from training_exporter.history.report.model import AlertHistory, CardUse, Fleet
+from training_exporter.history.report.wording import Wording
+from training_exporter.runs.snapshot import Problem
+from training_exporter.vocabulary import Cause, Kind, State
+
+
+def pages_of(report, language="en"):
+    return pdf_pages(render_pdf(report, Wording(language, timezone.utc)))
+
+
+def test_page_one_answers_the_morning_questions():
+    message = "CUDA out of memory. Tried to allocate 2 GiB"
+    pages = pages_of(
+        report_of(
+            made_run("a/done", [falling_loss()], State.FINISHED),
+            made_run(
+                "b/big", [falling_loss()], State.CRASHED, cause=Cause.OUT_OF_MEMORY, message=message
+            ),
+            made_run("c/hung", [falling_loss(end=NOW - 7200)], State.STALLED),
+            made_run("d/long", [falling_loss()], planned_steps=4000, estimated_end=NOW + 30_000),
+        )
+    )
+    for fact in (
+        "2026-12-24 08:00 to 2026-12-25 08:00 (UTC)",
+        "Out of device memory",
+        message,
+        "c/hung No progress for 2 h",
+        "d/long 1,000 / 4,000 1.003 12-25 16:20",
+        "a/done Finished 2 h 46 min",
+        "Time lost: 2 h",
+        "85%",
+    ):
+        assert fact in pages[0]
+    assert "accumulate gradients" in next(page for page in pages if page.startswith("b/big"))
+
+
+def test_thirty_runs_keep_the_summary_to_one_page_and_lose_none():
+    def run(n):
+        hparams = {"lr": 10.0 ** -(n % 5), "optimizer": "adam" if n % 2 else "lion", "decay": n / 9}
+        state = (State.FINISHED, State.FINISHED, State.CRASHED, State.STALLED)[n % 4]
+        loss = falling_loss(60, floor=1 + n / 9, end=NOW - 900)
+        return made_run(f"sweep/trial-{n:02}", [loss], state, hparams=hparams)
+
+    pages = pages_of(report_of(*map(run, range(30))))
+    assert "more → All runs" in pages[0]
+    assert pages[1].startswith("All runs")
+    assert all(f"sweep/trial-{n:02}" in pages[1] for n in range(30))
+    assert "Hyperparameters against the result" in pages[2] and "Steps to loss" in pages[2]
+    assert sum(page.startswith("sweep/trial-") for page in pages) == 30
+
+
+def test_an_empty_period_gives_one_page_that_says_so():
+    [page] = pages_of(replace(report_of(), earlier_runs=3))
+    assert "No run was active in this period." in page and "left out: 3" in page
+
+
+def test_chinese_is_embedded_and_can_be_copied():
+    report = report_of(made_run("视觉/檢測模型（第二版）", [falling_loss()], State.CRASHED))
+    pdf = render_pdf(report, Wording("zh"))
+    assert "训练报告" in pdf_pages(pdf)[0] and "视觉/檢測模型（第二版）" in pdf_pages(pdf)[0]
+    listing = subprocess.run([require("pdffonts"), "-"], input=pdf, capture_output=True, check=True)
+    fonts = [line.split() for line in listing.stdout.decode().splitlines()[2:]]
+    assert fonts and all(font[-5] == "yes" for font in fonts)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ('<img src="x"/>&amp;<b>{0}%s', '<img src="x"/>&amp;<b>{0}%s'),
+        ("gbk\udcb2\x00\u202e\n😀end", "gbk□ □end"),
+        ("start" + "长W" * 5000, "start长W"),
+    ],
+    ids=["markup", "unprintable", "long"],
+)
+def test_users_text_stays_text_wherever_it_appears(text, shown):
+    def run(n):
+        return made_run(
+            f"{text}/{n}",
+            [falling_loss(20)],
+            State.CRASHED,
+            message=text,
+            hparams={text: f"{text}{n}", "x": float("nan") if n else 1.0},
+            incidents=[incident(Kind.OUT_OF_BOUNDS, 3, tag=text)],
+        )
+
+    fleet = Fleet([CardUse(text, text, text)], [AlertHistory(text, text, text, NOW, 1, 60, True)])
+    report = report_of(*map(run, range(4)), made_run("plain", [track(text, [1, 2], NOW, 1)]))
+    pages = pages_of(replace(report, fleet=fleet, problems=[Problem(text, "unreadable", text)]))
+    assert shown in pages[0] and shown in pages[-1]
+
+
+def test_curves_with_no_sound_values_are_drawn():
+    def run(name, values):
+        tags = ("loss", "eval_loss", "grad_norm", "learning_rate")
+        replay = [track(tag, range(len(values)), np.nan, values) for tag in tags]
+        found = [incident(Kind.LOSS_NOT_FINITE, 0, value=values[0], time=None, active=True)]
+        facts = {"started": None, "last_progress": None, "hparams": {"lr": values[0]}}
+        return made_run(name, replay, incidents=found, **facts)
+
+    cases = {"nan": [np.nan] * 300, "inf": [np.inf, -np.inf], "huge": [1e308, -1e308], "one": [0.0]}
+    report = report_of(*map(run, cases, cases.values()), made_run("starting", [], State.STARTING))
+    pages = pages_of(report)
+    assert "loss was NaN" in next(page for page in pages if page.startswith("nan"))
+    assert "no values to draw" in pages[-1]
+
+
+def test_an_unreachable_prometheus_is_said_on_page_one():
+    [page] = pages_of(replace(report_of(), fleet=Fleet(error="timed out")))
+    assert "Prometheus could not be reached (timed out)" in page
