@@ -1,69 +1,102 @@
 """All the detectors of one run."""
 
-from collections import Counter, deque
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from math import isfinite
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median
+from typing import TypeVar
+
+import numpy as np
 
 from training_exporter.config.detection import DetectionSettings
+from training_exporter.detectors.base import Detector, Signal
+from training_exporter.detectors.bounds import Bounds
+from training_exporter.detectors.catalog import DETECTORS
+from training_exporter.detectors.ledger import Ledger
 from training_exporter.detectors.model import Incident, Track
 from training_exporter.sources.observations import TensorStats
 from training_exporter.vocabulary import Kind, Role
 
+MARGINS = {"low": 1.5, "normal": 1.0, "high": 0.7}
+LEVEL_POINTS = 25
+
+_Reader = TypeVar("_Reader", Detector, Bounds)
+
 
 class DetectorSuite:
     def __init__(self, settings: DetectionSettings) -> None:
-        self._settings = settings
-        self._recent: deque[float] = deque(maxlen=50)
-        self._incidents: list[Incident] = []
-        self._totals: Counter[tuple[Kind, str]] = Counter()
+        self._disabled = settings.disabled
+        self._detectors = [
+            detector(MARGINS[settings.sensitivity])
+            for detector in DETECTORS
+            if not set(detector.kinds).issubset(settings.disabled)
+        ]
+        bounded = settings.limits and Kind.OUT_OF_BOUNDS not in settings.disabled
+        self._bounds = [Bounds(settings.limits)] if bounded else []
+        self._ledger = Ledger()
+        self._losses: list[float] = []
+        self._failures: list[str] = []
 
     def wants(self, tag: str) -> bool:
         """Whether a tag without a role should be fed."""
-        return tag in self._settings.limits
+        return any(bounds.limits_of(tag) for bounds in self._bounds)
 
     def feed(self, tracks: Sequence[Track]) -> None:
         """Takes one stretch of one file, with at most one track per role."""
-        for track in tracks:
-            if track.role is Role.LOSS:
-                columns = track.steps.tolist(), track.times.tolist(), track.values.tolist()
-                for step, time, value in zip(*columns, strict=True):
-                    self._judge(track.tag, step, time if isfinite(time) else None, value)
-
-    def _judge(self, tag: str, step: int, time: float | None, value: float) -> None:
-        level, kind = self.loss_level(), None
-        if not isfinite(value):
-            kind = Kind.LOSS_NOT_FINITE
-        elif level and len(self._recent) > 10 and min(value, self._recent[-1]) > 2 * abs(level):
-            kind = Kind.LOSS_SPIKE
-        last = self._incidents[-1] if self._incidents and self._incidents[-1].active else None
-        if last and last.kind is not kind:
-            self._incidents[-1] = replace(last, end_step=step, end_time=time)
-        if kind and not (last and last.kind is kind) and kind not in self._settings.disabled:
-            self._incidents = self._incidents[-199:]
-            self._incidents.append(Incident(kind, tag, step, time, value, level, step))
-            self._totals[kind, tag] += 1
-        if isfinite(value):
-            self._recent.append(value)
+        stretch = {track.role: track for track in tracks if track.role is not None}
+        with np.errstate(all="ignore"):  # NaN and infinities are ordinary input here.
+            signals = self._ask(self._detectors, lambda detector: detector.feed(stretch))
+            signals += self._ask(self._bounds, lambda bounds: bounds.feed(tracks))
+        self._record(sorted(signals, key=lambda signal: signal.at.order))
+        if losses := stretch.get(Role.LOSS):
+            finite = losses.values[np.isfinite(losses.values)]
+            self._losses = (self._losses + finite[-LEVEL_POINTS:].tolist())[-LEVEL_POINTS:]
 
     def feed_tensor(self, stats: TensorStats) -> None:
-        """Takes one histogram."""
+        self._record(self._ask(self._detectors, lambda detector: detector.feed_tensor(stats)))
 
     def plan(self, total_steps: int) -> None:
-        """Says how many steps the run is meant to take."""
+        for detector in self._detectors:
+            detector.plan(total_steps)
 
     def relaunch(self) -> None:
-        """Says that a new attempt begins."""
+        """Says that a new attempt begins: time has passed, and steps may go back."""
+        for detector in self._detectors:
+            detector.relaunch()
+        for bounds in self._bounds:
+            bounds.relaunch()
 
     def incidents(self) -> Sequence[Incident]:
-        return tuple(self._incidents)
+        """Oldest first: the recent ones, the active ones, and the latest of each kind and tag."""
+        return self._ledger.incidents()
 
     def totals(self) -> Mapping[tuple[Kind, str], int]:
-        return dict(self._totals)
+        """Episodes so far, by kind and tag."""
+        return self._ledger.totals()
 
     def loss_level(self) -> float | None:
-        return median(self._recent) if self._recent else None
+        return median(self._losses) if self._losses else None
 
     def take_failures(self) -> list[str]:
-        return []
+        """One message for each detector that has been switched off since the last call."""
+        failures, self._failures = self._failures, []
+        return failures
+
+    def _ask(
+        self, readers: list[_Reader], question: Callable[[_Reader], Iterable[Signal]]
+    ) -> list[Signal]:
+        signals: list[Signal] = []
+        for reader in tuple(readers):
+            try:
+                signals += list(question(reader))
+            except Exception as error:
+                readers.remove(reader)
+                self._ledger.abandon(reader.kinds)
+                self._failures.append(
+                    f"the {type(reader).__name__} detector ({', '.join(reader.kinds)}) failed and"
+                    f" is off for this run; please report this: {error!r}"
+                )
+        return signals
+
+    def _record(self, signals: list[Signal]) -> None:
+        for signal in signals:
+            if signal.symptom.kind not in self._disabled:
+                self._ledger.record(signal)

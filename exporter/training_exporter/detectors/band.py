@@ -1,0 +1,143 @@
+"""Learns where a loss usually is, and how far above that it strays when all is well."""
+
+from collections import deque
+from collections.abc import Sequence
+from itertools import pairwise
+from math import inf, log
+from statistics import median
+from typing import NamedTuple
+
+
+class Rung(NamedTuple):
+    """So many points in a row are abnormal if all exceed the level by each of these shares."""
+
+    points: int
+    of_level: float
+    of_noise: float
+    of_start: float  # Keeps a few hard batches quiet once the loss is nearly 0.
+
+
+RUNGS = (Rung(2, 0.2, 1.0, 0.01), Rung(4, 0.14, 0.8, 0.003), Rung(8, 0.1, 0.6, 0.0))
+LONGEST_RUNG = RUNGS[-1].points
+
+# Noise is a multiple of the usual height of a window, and more than the record height.
+USUAL_HEADROOM = 2.5
+RECORD_HEADROOM = 1.3
+# A slow rise is this share above the best level; more is asked of a loss that has never fallen.
+DRIFT = 0.2
+DRIFT_UNTRAINED = 0.5
+SEVERAL_FOLD = 3.0
+NEGLIGIBLE = 0.001
+# The loss of a guess between two classes. One that starts lower (soft targets, policy losses)
+# often climbs towards it during warm-up.
+CHANCE = log(2)
+
+# In points.
+WINDOW = 32
+FEWEST = 5  # Nothing is judged before this many.
+YOUTH = 20  # With only this many to go by, the limits are twice as far away.
+WARM_UP = 100
+LARGEST_BLOCK = 64
+MEMORY = 2000  # And never more than the latest half of the run.
+
+
+class Window(NamedTuple):
+    """Heights are of the second highest point, so that a lone hard batch counts for nothing."""
+
+    end: int
+    level: float
+    height: float  # Above the level at the time: the noise.
+    climb: float  # Above the lowest recent level: how far the loss wanders.
+
+
+class Band:
+    """Takes healthy values only, about `block` at a time."""
+
+    def __init__(self, margin: float) -> None:
+        self._margin = margin
+        self.count = 0
+        self.block = 1
+        self.level = 0.0
+        self.limits = [inf] * len(RUNGS)  # One for each rung, none above the one before.
+        self.drift_base = 0.0
+        self.drift_limit = inf
+        self.trained = False  # The loss is of the sort that falls, and has fallen.
+        self._start = 0.0  # The highest level of the warm-up.
+        self._best = inf
+        self._low = inf
+        self._values: list[float] = []
+        self._heights: list[float] = []
+        self._climbs: list[float] = []
+        self._windows: deque[Window] = deque()
+
+    def learn(self, values: list[float]) -> None:
+        if self.count:
+            level, low = self.level, min(self._low, self.level)
+            if len(values) < WINDOW:
+                self._heights = (self._heights + [value - level for value in values])[-WINDOW:]
+                self._climbs = (self._climbs + [value - low for value in values])[-WINDOW:]
+            else:  # The block is a window in itself, and only its top matters.
+                top = sorted(values)[-2:]
+                self._heights, self._climbs = [v - level for v in top], [v - low for v in top]
+        self.count += len(values)
+        self.block = min(max(1, self.count // 16), LARGEST_BLOCK)
+        self._values = (self._values + values)[-WINDOW:]
+        self.level = median(self._values[-max(3, self.count // 6) :])
+        if self.count <= WARM_UP:
+            self._start = max(self._start, self.level)
+        if self.count >= FEWEST:
+            self._remember_window()
+            self._set_limits()
+
+    def _remember_window(self) -> None:
+        height, climb = sorted(self._heights)[-2], sorted(self._climbs)[-2]
+        self._windows.append(Window(self.count, self.level, height, climb))
+        while self._windows[0].end < max(self.count // 2, self.count - MEMORY):
+            self._windows.popleft()
+
+    def _set_limits(self) -> None:
+        _, levels, heights, climbs = zip(*self._windows, strict=True)
+        level, noise = self.level, self._noise(sorted(heights))
+        if 0 < level < self._start - max(0.15 * self._start, noise):
+            self.trained = True
+        caution = self._margin * (1 + YOUTH / self.count)
+        least, start = self._least_rise(), min(self._start, 2.5)
+        self._low = min(levels)
+        wander = self._low + caution * RECORD_HEADROOM * max(climbs)
+        self.limits = [
+            max(
+                wander,
+                level
+                + caution * max(of_level * abs(level), of_noise * noise, of_start * start, least),
+            )
+            for _, of_level, of_noise, of_start in RUNGS
+        ]
+        if self.count >= WARM_UP // 2:
+            self._best = min(self._best, level)
+            self._set_drift_limit(levels, caution, max(noise, least))
+
+    def _set_drift_limit(self, levels: Sequence[float], caution: float, noise: float) -> None:
+        if self.trained:
+            self.drift_base = self._best
+            self.drift_limit = self._best + caution * max(DRIFT * abs(self._best), noise)
+        elif self.count >= WARM_UP:
+            # Adversarial and policy losses may grow all run long, so look back only a little.
+            base = self.drift_base = min(levels[len(levels) // 2 :])
+            self.drift_limit = min(
+                base + caution * max(DRIFT_UNTRAINED * abs(base), noise),
+                caution * (SEVERAL_FOLD * max(self._start, CHANCE) + noise),
+            )
+
+    def _noise(self, ranked: list[float]) -> float:
+        noise = max(USUAL_HEADROOM * ranked[len(ranked) * 3 // 4], RECORD_HEADROOM * ranked[-1])
+        if self.count < 2 * WINDOW:  # Too few points to have shown their tail yet.
+            return max(noise, 3 * median(abs(a - b) for a, b in pairwise(self._values)))
+        return noise
+
+    def _least_rise(self) -> float:
+        if self.trained:
+            return min(NEGLIGIBLE, 0.02 * self._start)
+        if self.count < WARM_UP:
+            size = abs(self.level)
+            return max(NEGLIGIBLE, size / 4, min(2 * size, CHANCE - size))
+        return NEGLIGIBLE

@@ -1,0 +1,79 @@
+"""What a detector is: it reads stretches of a run and signals when a symptom comes and goes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from math import isfinite
+from typing import ClassVar, NamedTuple
+
+from training_exporter.detectors.model import Track
+from training_exporter.sources.observations import TensorStats
+from training_exporter.vocabulary import Kind, Role
+
+Stretch = Mapping[Role, Track]
+
+
+class Point(NamedTuple):
+    tag: str
+    order: int
+    step: int
+    time: float | None
+    value: float
+
+
+def point_of(track: Track, index: int) -> Point:
+    time = float(track.times[index])
+    return Point(
+        track.tag,
+        int(track.order[index]),
+        int(track.steps[index]),
+        time if isfinite(time) else None,
+        float(track.values[index]),
+    )
+
+
+def point_of_tensor(stats: TensorStats, value: float) -> Point:
+    return Point(stats.tag, 0, stats.step, stats.time if isfinite(stats.time) else None, value)
+
+
+@dataclass(frozen=True, slots=True)
+class Symptom:
+    """One sign of an incident. An episode lasts while any sign of its kind and subject does."""
+
+    kind: Kind
+    name: str
+    subject: str = ""  # A tag, for kinds that have an episode per tag rather than one per run.
+
+    def begins(self, at: Point, expected: float | None, since: int | None = None) -> "Signal":
+        return Signal(self, True, at, expected, at.step if since is None else since)
+
+    def ends(self, at: Point) -> "Signal":
+        return Signal(self, False, at, None, at.step)
+
+
+class Signal(NamedTuple):
+    symptom: Symptom
+    present: bool
+    at: Point
+    expected: float | None
+    start_step: int
+
+
+class Detector:
+    """Looks only backwards, keeps bounded state, and does not care how stretches are cut."""
+
+    kinds: ClassVar[tuple[Kind, ...]]
+
+    def __init__(self, margin: float) -> None:
+        self.margin = margin  # Scales the thresholds: above 1 is less sensitive.
+
+    def feed(self, stretch: Stretch) -> Iterable[Signal]:
+        return ()
+
+    def feed_tensor(self, stats: TensorStats) -> Iterable[Signal]:
+        return ()
+
+    def plan(self, total_steps: int) -> None:
+        """Hears how many steps the run is meant to take."""
+
+    def relaunch(self) -> None:
+        """Hears that the next points are from a new attempt."""

@@ -1,0 +1,79 @@
+"""`loss_divergence` before there is a band: the loss stays at several times its first value."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from math import isfinite, log
+from statistics import median
+
+from training_exporter.detectors.band import CHANCE, NEGLIGIBLE, SEVERAL_FOLD
+from training_exporter.detectors.base import Detector, Point, Signal, Stretch, Symptom, point_of
+from training_exporter.vocabulary import Kind, Role
+
+DIVERGENCE = Symptom(Kind.LOSS_DIVERGENCE, "early")
+
+# In points.
+OPENING = 200
+SHORTEST = 5
+LONGEST = 20
+BELOW_CHANCE = 150  # A loss that is still below chance gets this long to turn round.
+
+
+class EarlyDivergence(Detector):
+    kinds = (Kind.LOSS_DIVERGENCE,)
+
+    def __init__(self, margin: float) -> None:
+        super().__init__(margin)
+        self._values: list[float] = []
+        self._done = False
+        self._high = 0  # Points in a row at several times the first.
+        self._since = 0
+        self._present = False
+        self._low = 0  # While present, points in a row that are not high.
+
+    def relaunch(self) -> None:
+        self._done = bool(self._values) or self._done
+
+    def feed(self, stretch: Stretch) -> Iterator[Signal]:
+        track = stretch.get(Role.LOSS)
+        if track is None or (self._done and not self._present):
+            return
+        for index, value in enumerate(track.values.tolist()):
+            if not isfinite(value):
+                continue
+            if self._present:
+                self._low = 0 if value > self._limit() else self._low + 1
+                if self._low == SHORTEST:
+                    self._present, self._done, self._values = False, True, []
+                    yield DIVERGENCE.ends(point_of(track, index))
+            elif self._done:
+                return
+            else:
+                yield from self._judge(point_of(track, index))
+
+    def _limit(self) -> float:
+        return self._values[0] * (1 + (SEVERAL_FOLD - 1) * self.margin)
+
+    def _judge(self, at: Point) -> Iterator[Signal]:
+        values = self._values
+        values.append(at.value)
+        # A loss that starts near 0, or touches it, has no scale to be a multiple of.
+        if at.value <= 0 or values[0] < 10 * NEGLIGIBLE or len(values) > OPENING:
+            self._done, self._values = True, []
+            return
+        self._high = self._high + 1 if at.value > self._limit() else 0
+        if self._high == 1:
+            self._since = at.step
+        # It must outlast the healthy points before it, or it may be a spike.
+        lasting = min(max(SHORTEST, len(values) - self._high), LONGEST)
+        if self._high >= lasting and self._is_real(min(values[-lasting:])):
+            self._present, self._values = True, values[:1]
+            yield DIVERGENCE.begins(at, values[0], self._since)
+
+    def _is_real(self, lowest: float) -> bool:
+        values = self._values
+        scatter = median(abs(log(a) - log(b)) for a, b in pairwise(values))
+        if log(lowest) - log(values[0]) < 4 * scatter:  # The first was merely an easy batch.
+            return False
+        if lowest > SEVERAL_FOLD * CHANCE:
+            return True
+        return self._high >= BELOW_CHANCE and max(values[-LONGEST:]) > 0.9 * max(values)

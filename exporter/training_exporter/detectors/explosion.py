@@ -1,0 +1,146 @@
+"""`gradient_explosion`: a norm far above the run's own, not finite for long, or huge histograms."""
+
+from collections import deque
+from collections.abc import Iterator
+from math import inf, nan
+from statistics import median
+
+import numpy as np
+
+from training_exporter.arrays import Floats
+from training_exporter.detectors.base import Detector, Signal, Stretch, Symptom, point_of_tensor
+from training_exporter.detectors.model import Track
+from training_exporter.detectors.series import Blocks, Latest, finite_sorted, middle
+from training_exporter.detectors.streak import Streak
+from training_exporter.detectors.tensors import Counts, is_gradient, largest
+from training_exporter.sources.observations import TensorStats
+from training_exporter.vocabulary import Kind, Role
+
+KIND = Kind.GRADIENT_EXPLOSION
+FACTOR = 10.0
+HUGE = 1e5
+BLOCKS = 16
+LARGEST_BLOCK = 128
+EARLY = 100  # Points.
+NEW_NORMAL = 2000  # Points.
+
+
+class NormExplosion(Detector):
+    kinds = (KIND,)
+
+    def __init__(self, margin: float) -> None:
+        super().__init__(margin)
+        self._high = Streak(Symptom(KIND, "high"), bad=3, good=30)
+        self._very_high = Streak(Symptom(KIND, "very high"), bad=2, good=30)
+        self._blocks = Blocks(4)
+        self._tops: deque[float] = deque(maxlen=BLOCKS)  # Each block's 90th percentile.
+        self._count = 0
+        self._refused = 0  # Points in a row that were too high to learn from.
+        self._early = 0.0
+        self._usual = nan
+        self._limit = inf
+
+    def relaunch(self) -> None:
+        self._high.relaunch()
+        self._very_high.relaunch()
+
+    def feed(self, stretch: Stretch) -> Iterator[Signal]:
+        track = stretch.get(Role.GRAD_NORM)
+        if track is None:
+            return
+        values = track.values
+        usual, limits = np.empty((2, len(values)))
+        start = 0
+        for last, block in self._blocks.cut(values):
+            usual[start : last + 1], limits[start : last + 1] = self._usual, self._limit
+            self._learn(block)
+            start = last + 1
+        usual[start:], limits[start:] = self._usual, self._limit
+        finite, good = values < inf, values <= limits
+        for streak, limit in ((self._high, limits), (self._very_high, FACTOR * limits)):
+            yield from streak.watch(track, finite & (values > limit), usual.item, good)
+
+    def _learn(self, block: Floats) -> None:
+        ranked = finite_sorted(block[block > 0])
+        if not len(ranked):
+            return
+        self._refused = self._refused + len(block) if middle(ranked) > self._limit else 0
+        if 0 < self._refused < NEW_NORMAL:
+            return
+        self._count += len(block)
+        self._blocks.size = min(max(4, self._count // 4), LARGEST_BLOCK)
+        self._tops.append(float(ranked[len(ranked) * 9 // 10]))
+        self._usual = median(self._tops)
+        if self._count <= EARLY:
+            self._early = self._usual
+        if len(self._tops) > 1:
+            # Once a model has converged, a return to the norms that it began with is no harm.
+            self._limit = self.margin * max(FACTOR * self._usual, self._early)
+
+
+class NormNotFinite(Detector):
+    """While a loss scaler is skipping steps, a short streak is `overflow` instead."""
+
+    kinds = (KIND, Kind.OVERFLOW)
+
+    def __init__(self, margin: float) -> None:
+        super().__init__(margin)
+        self._unscaled = Streak(Symptom(KIND, "not finite"), bad=3, good=5, steps=4)
+        self._scaled = Streak(Symptom(Kind.OVERFLOW, "streak"), bad=3, good=5, steps=4)
+        self._lasting = Streak(Symptom(KIND, "long not finite"), bad=25, good=5)
+        self._scale = Latest(unknown=1.0)
+        self._seen_finite = False
+        self._quiet = True  # No streak is present or under way.
+
+    def relaunch(self) -> None:
+        self._seen_finite = False
+        for streak in (self._unscaled, self._scaled, self._lasting):
+            streak.relaunch()
+
+    def feed(self, stretch: Stretch) -> Iterator[Signal]:
+        track, scales = stretch.get(Role.GRAD_NORM), stretch.get(Role.LOSS_SCALE)
+        if track is not None:
+            yield from self._judge(track, scales)
+        self._scale.advance(scales)
+
+    def _judge(self, track: Track, scales: Track | None) -> Iterator[Signal]:
+        finite = np.isfinite(track.values)
+        if self._quiet and finite.all():
+            self._seen_finite = True
+            return
+        # Before the first finite norm, a scaler is finding its scale, or NaN means "not measured".
+        begun = np.logical_or.accumulate(finite) | self._seen_finite
+        scaled = self._scale.before(track.order, scales) > 1
+        for streak, bad in (
+            (self._unscaled, begun & ~scaled),
+            (self._scaled, begun & scaled),
+            (self._lasting, begun | np.isinf(track.values)),
+        ):
+            yield from streak.watch(track, ~finite & bad, good=finite)
+        self._seen_finite = bool(begun[-1])
+        present = self._unscaled.present or self._scaled.present or self._lasting.present
+        self._quiet = bool(finite[-1]) and not present
+
+
+class HistogramExplosion(Detector):
+    """One episode, named after the first layer, however many layers follow."""
+
+    kinds = (KIND,)
+
+    def __init__(self, margin: float) -> None:
+        super().__init__(margin)
+        self._not_finite = Counts()
+
+    def feed_tensor(self, stats: TensorStats) -> Iterator[Signal]:
+        if not is_gradient(stats.tag):
+            return
+        symptom, size = Symptom(KIND, f"histogram {stats.tag}"), largest(stats)
+        broken = self._not_finite.in_a_row(stats, stats.non_finite > 0)
+        if broken is None:
+            return
+        if size > HUGE * self.margin:
+            yield symptom.begins(point_of_tensor(stats, size), HUGE * self.margin)
+        elif broken.count >= 3:
+            yield symptom.begins(point_of_tensor(stats, nan), None, broken.since)
+        elif not broken.count:
+            yield symptom.ends(point_of_tensor(stats, size))

@@ -1,0 +1,36 @@
+"""`loss_not_finite`: NaN or an infinity, even once."""
+
+from collections.abc import Iterable
+from math import isfinite
+
+import numpy as np
+
+from training_exporter.detectors.base import Detector, Signal, Stretch, Symptom
+from training_exporter.detectors.series import Latest
+from training_exporter.detectors.streak import Streak
+from training_exporter.vocabulary import Kind, Role
+
+
+class LossNotFinite(Detector):
+    kinds = (Kind.LOSS_NOT_FINITE,)
+
+    def __init__(self, margin: float) -> None:
+        super().__init__(margin)
+        self._streak = Streak(Symptom(Kind.LOSS_NOT_FINITE, "value"), bad=1, good=10)
+        self._loss = Latest()
+
+    def relaunch(self) -> None:
+        self._streak.relaunch()
+
+    def feed(self, stretch: Stretch) -> Iterable[Signal]:
+        track = stretch.get(Role.LOSS)
+        if track is None:
+            return ()
+
+        def previous(index: int) -> float | None:
+            value = float(self._loss.before(track.order[index : index + 1], track)[0])
+            return value if isfinite(value) else None
+
+        signals = self._streak.watch(track, ~np.isfinite(track.values), previous)
+        self._loss.advance(track)
+        return signals

@@ -1,0 +1,73 @@
+"""`loss_oscillation`: the loss swings to and fro, regularly or far more than it used to."""
+
+from collections import deque
+from collections.abc import Iterator
+from statistics import median
+
+import numpy as np
+
+from training_exporter.arrays import Floats
+from training_exporter.detectors.band import NEGLIGIBLE
+from training_exporter.detectors.base import Detector, Signal, Stretch, Symptom, point_of
+from training_exporter.detectors.series import Blocks
+from training_exporter.vocabulary import Kind, Role
+
+OSCILLATION = Symptom(Kind.LOSS_OSCILLATION, "swing")
+BLOCK = 48
+CYCLES = 2  # At least so many in a block.
+SWING = 0.1  # Of the level.
+RHYTHM = 0.7  # The share of the variance at one frequency.
+WIDER = 5.0
+BLOCKS_IN_A_ROW = 2
+
+_RAMP = np.linspace(-1, 1, BLOCK)
+_RAMP /= np.linalg.norm(_RAMP)
+
+
+class LossOscillation(Detector):
+    kinds = (Kind.LOSS_OSCILLATION,)
+
+    def __init__(self, margin: float) -> None:
+        super().__init__(margin)
+        self._blocks = Blocks(BLOCK)
+        self._calm: deque[float] = deque(maxlen=9)  # The swings of blocks that were not flagged.
+        self._against = 0  # Blocks in a row that contradict `_present`.
+        self._present = False
+        self._since = 0
+
+    def feed(self, stretch: Stretch) -> Iterator[Signal]:
+        track = stretch.get(Role.LOSS)
+        if track is None:
+            return
+        lasts, blocks = self._blocks.cut_evenly(track.values)
+        if not lasts:
+            return
+        for last, (level, swing, rhythm) in zip(lasts, _measure(blocks), strict=True):
+            usual = median(self._calm) if len(self._calm) > 1 else None
+            wide = level > 10 * NEGLIGIBLE and swing > SWING * self.margin * level
+            swinging = wide and (rhythm > RHYTHM or (usual is not None and swing > WIDER * usual))
+            if not swinging and swing >= 0:
+                self._calm.append(swing)
+            self._against = self._against + 1 if swinging != self._present else 0
+            if self._against == 1:
+                self._since = int(track.steps[last])
+            if self._against == BLOCKS_IN_A_ROW:
+                self._present, self._against = swinging, 0
+                at = point_of(track, last)._replace(value=swing)
+                yield (
+                    OSCILLATION.begins(at, usual, self._since) if swinging else OSCILLATION.ends(at)
+                )
+
+
+def _measure(blocks: Floats) -> Iterator[tuple[float, float, float]]:
+    """Each row's level, interquartile swing about its trend, and strongest rhythm."""
+    level = blocks.mean(axis=1)
+    flat = blocks - level[:, None] - (blocks * _RAMP).sum(axis=1)[:, None] * _RAMP
+    # The steps between points must be wide too, or it is a slow bend or a single jump.
+    moves = np.sort(np.abs(np.diff(blocks)))[:, BLOCK // 2]
+    ranked = np.sort(flat)
+    swing = np.minimum(ranked[:, BLOCK * 3 // 4] - ranked[:, BLOCK // 4], 8 * moves)
+    power = np.abs(np.fft.rfft(flat)) ** 2
+    # A frequency between two bins shows in both.
+    rhythm = (power[:, CYCLES:-1] + power[:, CYCLES + 1 :]).max(axis=1) / power.sum(axis=1)
+    return zip(level.tolist(), swing.tolist(), rhythm.tolist(), strict=True)

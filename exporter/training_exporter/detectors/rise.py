@@ -1,0 +1,171 @@
+"""`loss_spike` and `loss_divergence`: the loss leaves its band, and does or does not come back."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import inf, isnan, nan
+from statistics import median
+
+import numpy as np
+
+from training_exporter.detectors.band import LONGEST_RUNG, MEMORY, SEVERAL_FOLD, WINDOW
+from training_exporter.detectors.base import Detector, Point, Signal, Stretch, Symptom, point_of
+from training_exporter.detectors.lookout import Breach, Lookout
+from training_exporter.detectors.model import Track
+from training_exporter.detectors.resumes import Resume, Resumes
+from training_exporter.vocabulary import Kind, Role
+
+SPIKE = Symptom(Kind.LOSS_SPIKE, "rise")
+DIVERGENCE = Symptom(Kind.LOSS_DIVERGENCE, "rise")
+
+# In points.
+RECOVERY = 7  # A rise is over when the median of this many is back in the band.
+LASTING = 20  # A spike that is not falling after this many is a divergence.
+LONGEST_SPIKE = 100
+AFTERMATH = 100  # Until a diverged loss has been steady this long, a rise is the same incident.
+SLOW_AFTERMATH = 500  # The same for a slow rise.
+SETTLING = 5  # After a resume, these show the checkpoint's own level.
+
+HABIT = 3  # This many small spikes close together are the run's way, and widen its band.
+
+
+@dataclass(slots=True)
+class Rise:
+    """The episode under way."""
+
+    start_step: int
+    level: float
+    recovered: float  # It is over below this.
+    values: list[float] = field(default_factory=list)
+    peak: float = -inf  # A spike's highest median; the level at which a divergence came to rest.
+
+
+class LossRise(Detector):
+    kinds = (Kind.LOSS_SPIKE, Kind.LOSS_DIVERGENCE)
+
+    def __init__(self, margin: float) -> None:
+        super().__init__(margin)
+        self._lookout = Lookout(margin)
+        self._resumes = Resumes()
+        self._spike: Rise | None = None
+        self._divergence: Rise | None = None
+        self._resume: Resume | None = None
+        self._settling: list[float] = []
+        self._small_spikes: deque[int] = deque(maxlen=HABIT)  # The band's count at each.
+        self._steps: list[int] = []  # Of the points just before the stretch in hand.
+
+    def relaunch(self) -> None:
+        self._resumes.relaunch()
+
+    def feed(self, stretch: Stretch) -> Iterator[Signal]:
+        track = stretch.get(Role.LOSS)
+        if track is None:
+            return
+        values = np.where(np.isfinite(track.values), track.values, nan).tolist()
+        start = 0
+        for index, resume in self._resumes.find(track):
+            yield from self._judge(track, values, start, index)
+            start, self._resume, self._settling = index, resume, []
+        yield from self._judge(track, values, start, len(values))
+        self._steps = (self._steps + track.steps[-LONGEST_RUNG:].tolist())[-LONGEST_RUNG:]
+
+    def _judge(self, track: Track, values: list[float], index: int, stop: int) -> Iterator[Signal]:
+        while index < stop:
+            if self._resume:
+                yield from self._settle(self._resume, point_of(track, index), values[index])
+            elif self._spike:
+                yield from self._follow_spike(self._spike, point_of(track, index), values[index])
+            else:
+                index, breach, learnt = self._lookout.scan(values, index, stop)
+                if breach:
+                    yield from self._open(breach, track, index)
+                elif learnt and self._divergence:
+                    yield from self._follow_divergence(self._divergence, point_of(track, index))
+            index += 1
+
+    def _open(self, breach: Breach, track: Track, index: int) -> Iterator[Signal]:
+        aftermath = AFTERMATH if breach.points else SLOW_AFTERMATH
+        if self._divergence and self._lookout.band.count < aftermath:
+            self._start_afresh()
+            return
+        at, first = point_of(track, index), index - max(breach.points - 1, 0)
+        start_step = int(track.steps[first]) if first >= 0 else self._steps[first]
+        rise = Rise(start_step, breach.level, breach.level + 0.75 * (breach.limit - breach.level))
+        if breach.points:
+            rise.values, self._spike = [at.value] * 2, rise
+            yield SPIKE.begins(at, rise.level, start_step)
+        else:
+            yield from self._diverge(rise, at)
+
+    def _follow_spike(self, spike: Rise, at: Point, value: float) -> Iterator[Signal]:
+        if isnan(value):  # Another kind's episode takes over.
+            yield self._end_spike(at)
+            return
+        spike.values.append(value)
+        age = len(spike.values)
+        if age < RECOVERY:
+            return
+        now = median(spike.values[-RECOVERY:])
+        spike.peak = max(spike.peak, now)
+        falling = now - spike.level < 0.8 * (spike.peak - spike.level)
+        stays = age >= LASTING and not falling and now > self._lookout.band.limits[0]
+        if max(now, value) <= spike.recovered:
+            yield self._end_spike(at)
+            self._learn_habit(spike)
+        elif stays or age >= LONGEST_SPIKE:
+            yield self._end_spike(at)
+            yield from self._diverge(spike, at)
+
+    def _end_spike(self, at: Point) -> Signal:
+        self._spike = None
+        return SPIKE.ends(at)
+
+    def _learn_habit(self, spike: Rise) -> None:
+        band, recent = self._lookout.band, self._small_spikes
+        if sorted(spike.values)[-2] - spike.level < 1.5 * (band.limits[0] - spike.level):
+            recent.append(band.count)
+            if len(recent) == HABIT and band.count - recent[0] < MEMORY:
+                band.learn(spike.values[:WINDOW])
+
+    def _diverge(self, rise: Rise, at: Point) -> Iterator[Signal]:
+        """Starts a new band too, so that the run is still watched at its new level."""
+        yield DIVERGENCE.ends(at)
+        yield DIVERGENCE.begins(at, rise.level, rise.start_step)
+        self._divergence = Rise(rise.start_step, rise.level, rise.recovered)
+        self._start_afresh()
+
+    def _follow_divergence(self, divergence: Rise, at: Point) -> Iterator[Signal]:
+        """It ends back in the old band or, having come to rest, half the way back to it."""
+        band = self._lookout.band
+        if band.count >= SLOW_AFTERMATH and divergence.peak == -inf:
+            divergence.peak = band.level
+        halfway = (divergence.level + divergence.peak) / 2
+        if band.count >= RECOVERY and band.level <= max(divergence.recovered, halfway):
+            self._divergence = None
+            yield DIVERGENCE.ends(at)
+
+    def _settle(self, resume: Resume, at: Point, value: float) -> Iterator[Signal]:
+        """Keeps the band if it fits the new attempt, and ends the episodes that it left behind."""
+        if not isnan(value):
+            self._settling.append(value)
+        if len(self._settling) < SETTLING:
+            return
+        self._resume, now, band = None, median(self._settling), self._lookout.band
+
+        def is_over(rise: Rise) -> bool:
+            return now <= rise.recovered or resume.step < rise.start_step
+
+        if self._spike and is_over(self._spike):
+            yield self._end_spike(at)
+        if self._divergence and is_over(self._divergence):
+            self._divergence = None
+            self._start_afresh()
+            yield DIVERGENCE.ends(at)
+        # Carrying on from the same step with a several-fold loss is a checkpoint loaded badly.
+        broken = resume.carries_on and band.trained and now > SEVERAL_FOLD * abs(band.level)
+        if now > (band.level + band.limits[-1]) / 2 and not (self._spike or broken):
+            self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._lookout = Lookout(self.margin)
+        self._small_spikes.clear()

@@ -1,0 +1,68 @@
+"""Views of a tag that do not depend on how its points were cut into tracks."""
+
+from collections.abc import Iterator
+from math import nan
+
+import numpy as np
+
+from training_exporter.arrays import Floats, Ints
+from training_exporter.detectors.model import Track
+
+
+class Latest:
+    """Says what another tag's value was when a point was written."""
+
+    __slots__ = ("_value",)
+
+    def __init__(self, unknown: float = nan) -> None:
+        self._value = unknown
+
+    def before(self, order: Ints, track: Track | None) -> Floats:
+        """`track` is this tag's part of the stretch in hand. Call `advance` afterwards."""
+        if track is None:
+            return np.full(len(order), self._value)
+        values: Floats = np.append(self._value, track.values)
+        return values[np.searchsorted(track.order, order)]
+
+    def advance(self, track: Track | None) -> None:
+        if track is not None:
+            self._value = float(track.values[-1])
+
+
+class Blocks:
+    """Cuts values into blocks. `size` may be changed between one block and the next."""
+
+    __slots__ = ("_held", "size")
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._held: list[float] = []
+
+    def cut(self, values: Floats) -> Iterator[tuple[int, Floats]]:
+        """Yields the index of each whole block's last value, and the block."""
+        start = 0
+        while (stop := start + self.size - len(self._held)) <= len(values):
+            block = np.append(self._held, values[start:stop]) if self._held else values[start:stop]
+            self._held, start = [], stop
+            yield stop - 1, block
+        self._held += values[start:].tolist()
+
+    def cut_evenly(self, values: Floats) -> tuple[range, Floats]:
+        """The same at once, for a fixed size: the indices, and the blocks as rows."""
+        lasts = range(self.size - len(self._held) - 1, len(values), self.size)
+        if not lasts:
+            self._held += values.tolist()
+            return lasts, values[:0]
+        rows = np.append(self._held, values[: lasts[-1] + 1]).reshape(-1, self.size)
+        self._held = values[lasts[-1] + 1 :].tolist()
+        return lasts, rows
+
+
+def finite_sorted(values: Floats) -> Floats:
+    ranked = values[np.isfinite(values)]
+    ranked.sort()
+    return ranked
+
+
+def middle(ranked: Floats) -> float:
+    return float(ranked[len(ranked) // 2])

@@ -1,0 +1,137 @@
+"""`slowdown`: steps take well longer than this run's steps usually do."""
+
+from collections import deque
+from collections.abc import Iterator
+from math import inf, nan
+from statistics import median
+
+import numpy as np
+
+from training_exporter.detectors.base import Detector, Signal, Stretch, Symptom, point_of
+from training_exporter.detectors.model import Track
+from training_exporter.vocabulary import Kind, Role
+
+SLOW = Symptom(Kind.SLOWDOWN, "slow")
+SLOWER = 0.6  # Than usual.
+# A lap is a whole number of strides, long enough to even out points that are written in bursts.
+STRIDE = 5  # Points.
+SHORTEST_LAP = 2.0  # Seconds.
+LAPS = 4  # In a row, so that one evaluation or checkpoint is nothing.
+SHORTEST = 30.0  # Seconds.
+GROUP = 16  # Laps whose median is remembered.
+MEMORY = 32  # Groups.
+NEW_NORMAL = 6 * 3600.0  # Seconds.
+
+
+class Slowdown(Detector):
+    """Times the loss's points. A logged step duration stands in when those have no time."""
+
+    kinds = (Kind.SLOWDOWN,)
+
+    def __init__(self, margin: float) -> None:
+        super().__init__(margin)
+        self._pace = Pace(margin)
+        self._timed = False  # A loss has come with a time.
+        self._points = {Role.LOSS: 0, Role.STEP_DURATION: 0}
+        self._lap_start = (0, nan)  # Step and time.
+
+    def relaunch(self) -> None:
+        """The new attempt may be on other hardware, so it sets its own pace."""
+        self._lap_start, self._timed = (0, nan), False
+        self._points = dict.fromkeys(self._points, 0)
+        self._pace.relaunch()
+
+    def feed(self, stretch: Stretch) -> Iterator[Signal]:
+        losses, durations = stretch.get(Role.LOSS), stretch.get(Role.STEP_DURATION)
+        if durations is not None and not self._timed:
+            timed = [] if losses is None else losses.order[np.isfinite(losses.times)].tolist()
+            yield from self._read_durations(durations, until=timed[0] if timed else inf)
+        if losses is not None:
+            self._timed = self._timed or bool(np.isfinite(losses.times).any())
+            yield from self._time_losses(losses)
+
+    def _strides(self, track: Track, role: Role) -> slice:
+        seen = self._points[role]
+        self._points[role] += len(track.steps)
+        return slice(-seen % STRIDE, None, STRIDE)
+
+    def _time_losses(self, track: Track) -> Iterator[Signal]:
+        strides = self._strides(track, Role.LOSS)
+        indices = range(len(track.steps))[strides]
+        steps, times = track.steps[strides].tolist(), track.times[strides].tolist()
+        for index, step, time in zip(indices, steps, times, strict=True):
+            first_step, first_time = self._lap_start
+            seconds = time - first_time
+            if step < first_step or not 0 <= seconds < inf:
+                self._lap_start = (step, time)
+            elif seconds >= SHORTEST_LAP and step > first_step:
+                self._lap_start = (step, time)
+                if self._pace.turns(seconds / (step - first_step), seconds, first_step):
+                    yield self._pace.signal(track, index)
+
+    def _read_durations(self, track: Track, until: float) -> Iterator[Signal]:
+        for index in range(len(track.steps))[self._strides(track, Role.STEP_DURATION)]:
+            duration, step = float(track.values[index]), int(track.steps[index])
+            if track.order[index] > until:
+                return
+            if 0 < duration < inf and self._pace.turns(duration, STRIDE * duration, step):
+                yield self._pace.signal(track, index)
+
+
+class Pace:
+    """Judges laps against the median of earlier ones."""
+
+    def __init__(self, margin: float) -> None:
+        self._factor = 1 + SLOWER * margin
+        self._slow = False
+        self._usual = inf
+        self._groups: deque[float] = deque(maxlen=MEMORY)
+        self._group: list[float] = []
+        self._against: list[float] = []  # Laps in a row that contradict `_slow`.
+        self._seconds = 0.0  # Since the slow laps began.
+        self._since = 0
+        self._latest = 0.0
+
+    def relaunch(self) -> None:
+        self._usual, self._group, self._against = inf, [], []
+        self._groups.clear()
+
+    def turns(self, pace: float, seconds: float, first_step: int) -> bool:
+        """Takes a lap's seconds per step, and says whether a slowdown has begun or ended."""
+        if self._slow:
+            return self._recovers(pace, seconds)
+        if pace <= self._factor * self._usual:
+            for each in (*self._against, pace):
+                self._learn(each)
+            self._against = []
+            return False
+        if not self._against:
+            self._seconds, self._since = 0.0, first_step
+        self._against.append(pace)
+        self._seconds += seconds
+        return len(self._against) >= LAPS and self._seconds >= SHORTEST and self._turn()
+
+    def signal(self, track: Track, index: int) -> Signal:
+        at = point_of(track, index)._replace(value=self._latest)
+        return SLOW.begins(at, self._usual, self._since) if self._slow else SLOW.ends(at)
+
+    def _recovers(self, pace: float, seconds: float) -> bool:
+        self._seconds += seconds
+        if self._seconds > NEW_NORMAL:
+            self.relaunch()
+            self._seconds = 0.0
+        recovered = pace <= (1 + self._factor) / 2 * self._usual
+        self._against = [*self._against, pace] if recovered else []
+        return len(self._against) >= LAPS and self._turn()
+
+    def _turn(self) -> bool:
+        self._slow, self._latest, self._against = not self._slow, median(self._against), []
+        return True
+
+    def _learn(self, pace: float) -> None:
+        self._group.append(pace)
+        if len(self._group) == GROUP:
+            self._groups.append(median(self._group))
+            self._usual, self._group = median(self._groups), []
+        elif not self._groups and len(self._group) >= LAPS:
+            self._usual = median(self._group)

@@ -1,0 +1,71 @@
+"""A symptom that begins after some bad points in a row, and ends after some good ones."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from training_exporter.arrays import Mask
+from training_exporter.detectors.base import Signal, Symptom, point_of
+from training_exporter.detectors.model import Track
+
+
+class Streak:
+    __slots__ = (
+        "_against",
+        "_bad",
+        "_good",
+        "_relaunched",
+        "_since",
+        "_steps",
+        "_symptom",
+        "present",
+    )
+
+    def __init__(self, symptom: Symptom, *, bad: int, good: int, steps: int = 0) -> None:
+        """The bad points must also span `steps`, which matters when every step is logged."""
+        self._symptom, self._bad, self._good, self._steps = symptom, bad, good, steps
+        self.present = False
+        self._against = 0  # Points in a row that contradict `present`.
+        self._since = 0
+        self._relaunched = False
+
+    def relaunch(self) -> None:
+        """A new attempt gets a clean slate: its first good point ends the symptom."""
+        self._against, self._relaunched = 0, self.present
+
+    def watch(
+        self,
+        track: Track,
+        bad: Mask,
+        expected: Callable[[int], float | None] = lambda _: None,
+        good: Mask | None = None,
+    ) -> list[Signal]:
+        """`expected` gives a healthy value for an index. By default what is not bad is good."""
+        if not (self.present or np.count_nonzero(bad)):
+            self._against = 0
+            return []
+        signals = []
+        flags = zip(bad.tolist(), (~bad if good is None else good).tolist(), strict=True)
+        for index, (is_bad, is_good) in enumerate(flags):
+            if not (is_good if self.present else is_bad):
+                self._against = 0
+            elif self._turns(int(track.steps[index])):
+                self.present, self._against, self._relaunched = not self.present, 0, False
+                at = point_of(track, index)
+                signals.append(
+                    self._symptom.begins(at, expected(index), self._since)
+                    if self.present
+                    else self._symptom.ends(at)
+                )
+        return signals
+
+    def _turns(self, step: int) -> bool:
+        self._against += 1
+        if self.present:
+            return self._relaunched or self._against >= self._good
+        if self._against == 1:
+            self._since = step
+        # Counting points as well covers steps that repeat or go back.
+        return (
+            self._against >= self._bad and max(step - self._since, self._against - 1) >= self._steps
+        )
