@@ -161,6 +161,17 @@ def test_a_helpers_exit_is_no_death_and_its_survival_hides_none(proc):
     assert look(new_table(proc), BY_LOG, job).alive is False
 
 
+def test_the_exit_of_an_evaluator_that_wrote_events_is_no_death(proc):
+    proc.add(10, "python train.py", writes=TO_LOG)
+    table = new_table(proc)
+    job = look(table, BY_LOG)
+    proc.add(20, "python evaluate.py", parent=10, started=150, writes=TO_LOG)
+    clues = replace(by_pid(20), files=BY_LOG.files)
+    job = look(table, clues, job)
+    proc.remove(20)
+    assert anchors(look(table, clues, job)) == {10}
+
+
 def test_a_supervisor_that_opened_the_log_hides_no_death(proc):
     proc.add(10, "python sweep.py", writes={7: LOG})
     proc.add(20, "python train.py", parent=10, writes=TO_LOG)

@@ -1,7 +1,7 @@
 """A cached picture of every process, of which each look refreshes only a small part."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,9 +9,9 @@ from typing import Any
 from training_exporter.processes.procfs import TICKS_PER_SECOND, ProcFs, Stat
 from training_exporter.processes.roles import Role, is_python, role_of
 
-# A young process is still redirecting, opening files and replacing its program.
+# A young process is still redirecting, opening files and replacing its program, so its open files
+# are read again whenever its age has doubled. After that, once in so many looks.
 _YOUNG_TICKS = 60 * TICKS_PER_SECOND
-# How many looks pass between two readings of an older process's open files.
 _LOOKS_FOR_PYTHON = 12
 _LOOKS_FOR_OTHERS = 120
 
@@ -45,6 +45,9 @@ class Census:
         self.in_containers: dict[int, set[Process]] = defaultdict(set)  # By their pid there.
         self._children: dict[int, set[Process]] = defaultdict(set)
         self._openers: dict[str, set[Process]] = defaultdict(set)
+        self._pythons: set[Process] = set()
+        self._due_by_age: dict[Process, int] = {}  # To a time in ticks since boot.
+        self._now = 0
         self._own_pid = procfs.own_pid()
 
     def update(self, *, expect_new_files: bool) -> None:
@@ -53,15 +56,15 @@ class Census:
         gone = [self.processes[pid] for pid in self.processes.keys() - listing.keys()]
         for process in gone:
             self._forget(process)
-        young = self.procfs.uptime_ticks() - _YOUNG_TICKS
+        self._now = self.procfs.uptime_ticks()
         for pid, inode in listing.items():
             known = self.processes.get(pid)
             if known is None or (known.inode != inode and not self.is_alive(known)):
                 self._add(pid, inode)
-                continue
-            known.inode = inode
-            if self._is_due(known, young, expect_new_files):
-                self.scan(known)
+            else:
+                known.inode = inode
+        for process in self._due(expect_new_files):
+            self._scan(process)
         for process in gone:
             for orphan in self.children(process):
                 self.is_alive(orphan)
@@ -74,7 +77,7 @@ class Census:
                 self._reread(process)
         return self.processes.get(process.pid) is process and not process.stat.dead
 
-    def scan(self, process: Process) -> None:
+    def _scan(self, process: Process) -> None:
         if process.scanned_at == self.look or not self.is_alive(process) or process.stat.kernel:
             return
         process.scanned_at = self.look
@@ -84,6 +87,9 @@ class Census:
             if is_file(target) or (number <= 2 and target.startswith("pipe:"))
         }
         self._set_open_files(process, found)
+        self._plan_next_scan(process)
+        if is_python(process.stat) and not process.stat.forked:
+            self._pythons.add(process)
 
     def role(self, process: Process) -> Role:
         if process.role is not None:
@@ -130,12 +136,23 @@ class Census:
             process.for_writing[number] = self.procfs.is_for_writing(process.pid, number)
         return process.for_writing[number]
 
-    def _is_due(self, process: Process, young: int, expect_new_files: bool) -> bool:
-        if process.stat.started > young:
-            return process.role is not Role.WORKER
-        if is_python(process.stat) and not process.stat.forked:
-            return expect_new_files or (self.look + process.pid) % _LOOKS_FOR_PYTHON == 0
-        return (self.look + process.pid) % _LOOKS_FOR_OTHERS == 0
+    def _plan_next_scan(self, process: Process) -> None:
+        age = self._now - process.stat.started
+        if age < _YOUNG_TICKS and process.role is not Role.WORKER:
+            self._due_by_age[process] = self._now + age
+        else:
+            self._due_by_age.pop(process, None)
+
+    def _due(self, expect_new_files: bool) -> list[Process]:
+        due = [process for process, when in self._due_by_age.items() if when <= self._now]
+        due += self._slice(self.processes.values(), _LOOKS_FOR_OTHERS)
+        if expect_new_files:
+            return [*due, *self._pythons, *self._due_by_age]
+        return due + self._slice(self._pythons, _LOOKS_FOR_PYTHON)
+
+    def _slice(self, processes: Iterable[Process], period: int) -> list[Process]:
+        turn = self.look % period
+        return [process for process in processes if process.pid % period == turn]
 
     def _add(self, pid: int, inode: int) -> None:
         try:
@@ -151,7 +168,7 @@ class Census:
         self._children[stat.parent].add(process)
         if inner_pid is not None:
             self.in_containers[inner_pid].add(process)
-        self.scan(process)
+        self._scan(process)
 
     def _reread(self, process: Process) -> None:
         old, new = process.stat, self.procfs.stat(process.pid)
@@ -163,6 +180,7 @@ class Census:
             self._children[new.parent].add(process)
         if (new.name, new.forked) != (old.name, old.forked):
             process.role = process.job_id = None
+            self._due_by_age[process] = 0
         process.stat = new
 
     def _forget(self, process: Process) -> None:
@@ -171,6 +189,8 @@ class Census:
         _discard(self._children, process.stat.parent, process)
         _discard(self.in_containers, process.pid_in_container, process)
         self._set_open_files(process, {})
+        self._pythons.discard(process)
+        self._due_by_age.pop(process, None)
 
     def _set_open_files(self, process: Process, found: dict[int, str]) -> None:
         process.for_writing = {}

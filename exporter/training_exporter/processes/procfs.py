@@ -104,6 +104,14 @@ class ProcFs:
             return {}
         return {number: self.link(f"{pid}/fd/{number}") for number in numbers[:_MOST_DESCRIPTORS]}
 
+    def refuses_us(self, pid: int) -> bool:
+        """Whether we lack the right to see what a process has open."""
+        try:
+            os.readlink(f"{self._root}/{pid}/cwd")
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        return False
+
     def is_for_writing(self, pid: int, descriptor: int) -> bool:
         found = re.search(rb"flags:\s+([0-7]+)", self.contents(f"{pid}/fdinfo/{descriptor}"))
         return found is not None and int(found[1], 8) & 3 in (os.O_WRONLY, os.O_RDWR)
@@ -116,8 +124,8 @@ class ProcFs:
         return float(found[1]) if found else None
 
     def uptime_ticks(self) -> int:
-        found = re.match(rb"\d+", self.contents("uptime"))
-        return int(found[0]) * TICKS_PER_SECOND if found else 0
+        found = re.match(rb"\d+\.\d+", self.contents("uptime"))
+        return round(float(found[0]) * TICKS_PER_SECOND) if found else 0
 
     def own_pid(self) -> int | None:
         name = self.link("self")

@@ -32,7 +32,7 @@ _NAMES = {
         colossalai paddle.distributed.launch""",
     Role.RELAY: """tee cat ts grep egrep sed awk gawk mawk tr cut tail head pv logger rotatelogs
         ssh scp sftp-server rsync rclone cp mv dd tar unzip gzip curl wget docker podman kubectl
-        vi vim nvim nano""",
+        aws gsutil ossutil azcopy s5cmd lftp smbd syncthing vi vim nvim nano""",
     Role.UTILITY: """sleep watch date ls rm mkdir find du df ps top free git pip pip3 apt-get
         nvidia-smi npu-smi rocm-smi amd-smi tensorboard tensorboard.main wandb wandb-core
         wandb-service gpu_stats torch_shm_manager""",

@@ -70,7 +70,10 @@ class ProcessTable:
         tree = job_tree(census, writers, file_writers | known, all_writers)
         if memory.is_new and not known:
             memory.bystanders = self._older_than_the_dead(clues, tree)
-        anchors = writers or self._anchors_without_a_pid(clues, memory, tree, known)
+        if writers:
+            anchors = writers | self._trainers_above(writers, known, tree)
+        else:
+            anchors = self._anchors_without_a_pid(clues, memory, tree, known)
         memory.files, memory.is_new = clues.files, False
         memory.bystanders = {p for p in memory.bystanders if census.processes.get(p.pid) is p}
         if not anchors:
@@ -81,6 +84,13 @@ class ProcessTable:
         memory.bystanders |= {p for p in (tree | holders) - anchors if p.role is Role.TRAINER}
         memory.bystanders -= anchors
         return self._describe(sorted(anchors, key=_age), tree, memory)
+
+    def _trainers_above(
+        self, writers: set[Process], known: set[Process], tree: set[Process]
+    ) -> set[Process]:
+        """A trainer stays an anchor when a helper that it started writes an event file."""
+        above = {parent for writer in writers for parent in self._census.ancestors(writer)} & known
+        return above and above & training_processes(self._census, tree)
 
     def _anchors_without_a_pid(
         self, clues: JobClues, memory: _Memory, tree: set[Process], known: set[Process]

@@ -18,21 +18,19 @@ def job_tree(
     that starts several jobs, say) do not bring their other children along.
     """
     above = {ancestor for member in members for ancestor in census.ancestors(member)}
-    seeds = {*members, *(process for process in file_writers if process not in above)}
-    if members:
-        seeds = {
-            seed
-            for seed in seeds
-            if seed in members or not _is_under(census, seed, other_jobs, unless=(*members, *above))
-        }
-    tops = {
-        _top(census, seed) for seed in seeds if seed in members or _is_eldest(census, seed, seeds)
-    }
+    ours = above.union(members)
+    sharers = {process for process in file_writers if process not in ours}
+    eldest = [
+        process
+        for process in sharers
+        if (parent := census.parent(process)) not in sharers and parent not in members
+        if not (members and _is_under(census, process, other_jobs, unless=ours))
+    ]
     tree: set[Process] = set()
-    pending = list(tops)
+    pending = [_top(census, process) for process in (*members, *eldest)]
     while pending:
         process = pending.pop()
-        foreign = process in other_jobs and process not in members and process not in above
+        foreign = process in other_jobs and process not in ours
         if process in tree or process.stat.dead or (members and foreign):
             continue
         if census.role(process) is not Role.OUTSIDER:
@@ -67,10 +65,6 @@ def _has_launcher(census: Census, processes: Iterable[Process]) -> bool:
         )
         for process in processes
     )
-
-
-def _is_eldest(census: Census, process: Process, among: set[Process]) -> bool:
-    return census.parent(process) not in among
 
 
 def _is_under(
