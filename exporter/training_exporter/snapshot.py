@@ -1,6 +1,6 @@
 """Everything that /metrics and the status page show, at one moment."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from training_exporter.devices.model import DeviceSnapshot
@@ -16,12 +16,14 @@ class Snapshot:
     runs: Sequence[RunSnapshot] = ()  # Of all roots: live ones first, then the newest.
     devices: DeviceSnapshot = field(default_factory=DeviceSnapshot)
     card_jobs: frozenset[tuple[CardKey, str]] = frozenset()
+    problem_totals: Mapping[str, int] = field(default_factory=dict)  # By reason.
     host_memory_available_bytes: int | None = None
     simulated: bool = False
+    following: bool = True  # False if the thread that reads the files has stopped.
 
     @property
     def healthy(self) -> bool:
-        return all(root.fresh for root in self.roots)
+        return self.following and all(root.fresh for root in self.roots)
 
     @property
     def ready(self) -> bool:

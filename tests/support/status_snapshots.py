@@ -52,5 +52,5 @@ def busy_snapshot(text="llm/7b"):
         healthy=False,
         faults={text: NOW},
     )
-    root = RootSnapshot(text, text, runs, [Problem(text, "damaged", text)], caught_up=True)
+    root = RootSnapshot(text, text, [Problem(text, "damaged", text)], caught_up=True)
     return Snapshot(NOW, text, [root], runs, DeviceSnapshot((card,)))

@@ -86,13 +86,11 @@ class Problem:
 
 @dataclass(frozen=True)
 class RootSnapshot:
-    """One watched path. `runs` is empty while the root is not `fresh`."""
+    """One watched path."""
 
     path: str
     origin: str
-    runs: Sequence[RunSnapshot] = ()
     problems: Sequence[Problem] = ()  # Those that still hold.
-    problem_totals: Mapping[str, int] = field(default_factory=dict)  # By reason.
     exists: bool = True
     readable: bool = True
     caught_up: bool = False

@@ -4,7 +4,7 @@ Times are seconds since the epoch on the writer's clock, or NaN where the file g
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import nan
 
 from training_exporter.arrays import Floats, Ints
@@ -117,6 +117,16 @@ class Skipped:
     message: str
 
 
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """What the user or the job's script said with `training-exporter mark`."""
+
+    exit_code: int | None = None
+    exit_time: float | None = None
+    muted_until: float | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
 Observation = (
     Scalars
     | TensorStats
@@ -131,4 +141,5 @@ Observation = (
     | Framework
     | OutputFolder
     | Skipped
+    | Mark
 )

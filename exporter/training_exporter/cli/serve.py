@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import click
+from pydantic import ValidationError
+
+from training_exporter.cli.options import config_option, listen_option
+from training_exporter.config.devices import DeviceSettings
+from training_exporter.config.model import Config
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[[NAME=]PATH]...")
+@listen_option
+@config_option
+@click.option("--origin", help="The origin label of all runs.  [default: the host name]")
+@click.option("--devices", metavar="VENDORS", help="auto, none, or a list such as nvidia,amd.")
+@click.option(
+    "--state-dir",
+    type=click.Path(path_type=Path),
+    help="Where to keep the state file.  [default: the XDG state folder]",
+)
+def command(paths: tuple[str, ...], config: Config, devices: str | None, **flags: object) -> None:
+    """Follow training output and this machine's cards, and serve them as metrics.
+
+    PATH is a folder or a log file. Without any, only the cards are served.
+    """
+    # NumPy would start a thread for every core of a training node, and we multiply no matrices.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from training_exporter.exporter import Exporter
+    from training_exporter.serving import serve
+
+    flags |= {"paths": paths or None, "devices": devices and _with_vendors(config.devices, devices)}
+    config = config.model_copy(update={k: v for k, v in flags.items() if v not in (None, "")})
+    serve(Exporter(config), config)
+
+
+def _with_vendors(settings: DeviceSettings, vendors: str) -> DeviceSettings:
+    try:
+        return DeviceSettings.model_validate(settings.model_dump() | {"vendors": vendors})
+    except ValidationError as error:
+        message = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise click.BadParameter(message, param_hint="--devices") from None

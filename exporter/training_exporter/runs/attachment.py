@@ -1,0 +1,140 @@
+"""Finds the run that a log belongs to. It never guesses between two."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from training_exporter.runs.layout import is_version_folder
+from training_exporter.runs.likeness import contradicts, ended_before, same_losses
+from training_exporter.runs.run import Run
+from training_exporter.sources.paths import is_within, lineage, relative_to
+
+_is_log_folder = re.compile(r"(?:\w+[-_])?logs?|slurm(?:[-_]\w+)?", re.IGNORECASE).fullmatch
+_is_standard_output = re.compile(
+    r"nohup.*|slurm.*|.*\.(?:out|err)|(?:worker|rank|train|std(?:out|err)).*"
+    r"|(?:out|output|log|run|main|info|error|console|scheduler)(?:\.\w+)?",
+    re.IGNORECASE,
+).fullmatch
+_MAX_COMPARED = 50
+_WELL_APART = 600.0
+
+
+class Attachment:
+    def __init__(self, runs: Iterable[Run], by_process: Mapping[str, str]) -> None:
+        self._by_key: dict[str, Run] = {}
+        self._below: dict[str, list[Run]] = defaultdict(list)
+        self._by_process = by_process
+        for run in runs:
+            self.offer(run)
+
+    def offer(self, run: Run) -> None:
+        self._by_key[run.key] = run
+        for folder in lineage(run.folder):
+            self._below[folder].append(run)
+
+    def runs_below(self, folder: str) -> list[Run]:
+        return self._below.get(folder, [])
+
+    def by_evidence(self, log: Run) -> Run | None:
+        for channel in log.channels:
+            if run := self._by_key.get(self._by_process.get(channel.found.path, "")):
+                return run
+        named = self._named_by(log)
+        if run := _sole(named):
+            return run
+        if not log.has_loss:
+            return None
+        candidates = sorted(
+            named or self._near(log), key=lambda run: abs(run.modified - log.modified)
+        )
+        return _sole([run for run in candidates[:_MAX_COMPARED] if same_losses(log, run)])
+
+    def by_place(self, logs: Sequence[Run], before: Callable[[Run], str | None]) -> dict[Run, Run]:
+        """`before` gives a log's run so far: a neighbour that starts later does not unsettle it."""
+        claims: dict[Run, list[Run]] = defaultdict(list)
+        for log in logs:
+            near = [run for run in self._near(log) if not ended_before(log, run)]
+            run = _sole(near) or next((run for run in near if run.key == before(log)), None)
+            if run is not None and (log.has_loss or _fits(log, run)):
+                claims[run].append(log)
+        attached = {}
+        for run, claimants in claims.items():
+            with_steps = [log for log in claimants if log.has_loss]
+            for log in claimants:
+                rivals = with_steps if _is_usual(log) else claimants
+                is_alone = log not in rivals or len(rivals) == 1
+                if (is_alone or before(log) == run.key) and _fits(log, run):
+                    attached[log] = run
+        return attached
+
+    def _near(self, log: Run) -> list[Run]:
+        folder = log.folder
+        while not self.runs_below(folder) and _is_log_folder(os.path.basename(folder)):
+            folder = os.path.dirname(folder)
+        return self.runs_below(folder)
+
+    def _named_by(self, log: Run) -> list[Run]:
+        runs: dict[Run, None] = {}
+        for channel in log.channels:
+            for path in channel.ledger.output_folders:
+                runs.update(dict.fromkeys(self._resolve(path, log)))
+        return list(runs)
+
+    def _resolve(self, named: str, log: Run) -> list[Run]:
+        """The job may have had another working folder, or have seen another mount point."""
+        parts = [part for part in os.path.normpath(named).split("/") if part not in ("", ".", "..")]
+        direct = [
+            os.path.normpath(os.path.join(folder, named))
+            for folder in (log.folder, os.path.dirname(log.folder))
+        ]
+        elsewhere = [
+            os.path.join(base, *parts[start:])
+            for start in range(min(len(parts), 32))
+            for base in (log.folder, log.root.path)
+        ]
+        for path in (*direct, *elsewhere):
+            if (path in direct or path not in (log.folder, log.root.path)) and (
+                runs := self.runs_below(path)
+            ):
+                return runs
+            # A checkpoint or a plot, up to two levels inside the run's folder.
+            for folder in (os.path.dirname(path), os.path.dirname(os.path.dirname(path))):
+                is_specific = not is_within(log.folder, folder) or path == direct[0]
+                if is_specific and folder in self._by_key:
+                    return [self._by_key[folder]]
+        return []
+
+
+def _is_usual(log: Run) -> bool:
+    return any(_is_standard_output(os.path.basename(c.found.path)) for c in log.channels)
+
+
+def _fits(log: Run, run: Run) -> bool:
+    if contradicts(log, run):
+        return False
+    if run.key != run.folder or not (run.has_events or run.sources[0].format.name != "console"):
+        return _is_usual(log) and not log.has_loss  # Only errors join a run that is itself a log.
+    if _is_usual(log):
+        return True
+    if not any(channel.ledger.is_training for channel in log.channels):
+        return False
+    stem = os.path.splitext(os.path.basename(log.key))[0]
+    is_inside = is_within(log.folder, run.folder)
+    return (
+        is_inside or not log.has_loss or stem in relative_to(run.folder, run.root.path).split("/")
+    )
+
+
+def _sole(runs: Sequence[Run]) -> Run | None:
+    """The only one, or the latest if all the others were over before it began."""
+    if len(runs) < 2:
+        return runs[0] if runs else None
+    latest = max(runs, key=lambda run: run.started or run.modified)
+    started = latest.started or latest.modified
+    for run in runs:
+        are_versions = all(is_version_folder(os.path.basename(one.key)) for one in (run, latest))
+        margin = 0 if are_versions else _WELL_APART
+        if run is not latest and (run.last_progress or run.modified) > started - margin:
+            return None
+    return latest

@@ -1,0 +1,47 @@
+"""A run whose points are handed to us, instead of read from files."""
+
+import socket
+
+from training_exporter.config.model import Config
+from training_exporter.config.runs import settings_for
+from training_exporter.runs.channel import Channel, Member
+from training_exporter.runs.ledger import Ledger
+from training_exporter.runs.memory import RunMemory
+from training_exporter.runs.review import WatchedRun
+from training_exporter.runs.run import Run
+from training_exporter.runs.snapshot import RunSnapshot
+from training_exporter.sources.discovery import Found
+from training_exporter.sources.disk import Disk
+from training_exporter.sources.events.names import EventFileName
+from training_exporter.sources.formats import TENSORBOARD
+from training_exporter.sources.observations import Scalars
+from training_exporter.sources.problems import Problems
+from training_exporter.sources.roots import Root
+from training_exporter.sources.tail import Tail
+
+
+class InProcessRun:
+    def __init__(self, name: str, config: Config) -> None:
+        host = socket.gethostname()
+        root = Root(name, name, name, config.origin or host, 0)
+        settings = settings_for(name, config, config.runs)
+        # The channel's one file is never opened; it only gives the run its place and host.
+        tail = Tail(name, Disk(), rewritten=False, rotates=False)
+        found = Found(name, TENSORBOARD, root, at_start=False)
+        self._member = Member(found, tail, EventFileName(None, host, None), history_bytes=0)
+        self._channel = Channel(name, TENSORBOARD, config, Problems())
+        self._channel.members, self._channel.settings = [self._member], settings
+        self._channel.ledger = Ledger(settings, config.limits)
+        self._channel.ledger.measurements.can_start_again = False
+        self._watched = WatchedRun(Run(name, name, [self._channel], name, settings), RunMemory())
+
+    def add(self, scalars: Scalars, now: float) -> None:
+        self._channel.ledger.apply(self._member.writer, [scalars], now, lambda _skipped: None)
+        self._member.tail.modified = now
+        self._channel.timeline.update(self._channel.ledger, now, now, now)
+
+    def snapshot(self, now: float) -> RunSnapshot:
+        if self._channel.timeline.last_output is None:
+            self._member.tail.modified = now
+            self._channel.timeline.update(self._channel.ledger, now, now, now)
+        return self._watched.review(now)

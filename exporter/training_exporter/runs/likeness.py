@@ -1,0 +1,63 @@
+"""Whether two sets of files tell of the same job, going by what they say."""
+
+from math import isclose, isfinite
+
+import numpy as np
+
+from training_exporter.runs.loss_history import LossHistory
+from training_exporter.runs.run import Run
+
+_FAMILIES = {"llamafactory": "huggingface", "mindformers": "mindspore", "deepspeed": ""}
+_MATCHING_SHARE = 0.7
+_CLOCK_SLACK = 600.0
+_LONG_AFTER = 3_600.0
+
+
+def _losses(run: Run) -> list[LossHistory]:
+    histories = (channel.ledger.measurements.loss for channel in run.channels)
+    return [history for history in histories if history.count]
+
+
+def same_losses(one: Run, other: Run) -> bool:
+    """The same values at the same steps, allowing for rounding and for counting from 0 or 1."""
+    if ended_before(one, other):  # An earlier run with the same seed.
+        return False
+    points = [history.known_points() for history in _losses(other)[:2]]
+    return any(
+        _agree(history.known_points(), theirs, shift)
+        for history in _losses(one)[:2]
+        for theirs in points
+        for shift in (0, -1, 1)
+    )
+
+
+def _agree(ours: dict[int, float], theirs: dict[int, float], shift: int) -> bool:
+    pairs = [
+        (value, theirs[step + shift])
+        for step, value in ours.items()
+        if step + shift in theirs and isfinite(value) and value
+    ]
+    equal = sum(isclose(a, b, rel_tol=1e-3, abs_tol=6e-4) for a, b in pairs)
+    return equal >= max(2, _MATCHING_SHARE * len(pairs))
+
+
+def ended_before(one: Run, other: Run) -> bool:
+    started = other.started
+    return started is not None and one.modified < min(started, other.modified) - _CLOCK_SLACK
+
+
+def contradicts(log: Run, run: Run) -> bool:
+    families = {_FAMILIES.get(name, name) for name in (log.framework, run.framework)}
+    if len(families - {""}) > 1 and {"huggingface", "lightning", "keras", "mindspore"} & families:
+        return True
+    ours, theirs = _losses(log), _losses(run)
+    if not (ours and theirs):
+        return False
+    if log.modified > run.modified + _LONG_AFTER:
+        return True
+    # A log may print a running mean where the other has single steps, so compare only levels.
+    logged, recent = ours[0].recent_values()[-5:], theirs[0].recent_values()
+    if len(logged) < 3 or len(recent) < 3:
+        return False
+    level, low, high = float(np.median(logged)), float(recent.min()), float(recent.max())
+    return not low - abs(low) / 2 <= level <= high + abs(high) / 2

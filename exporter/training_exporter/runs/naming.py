@@ -1,0 +1,37 @@
+"""The `run` label: the job's folder relative to the watched root."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from training_exporter.runs.run import Run
+from training_exporter.sources.paths import readable_name, relative_to
+
+
+def name_runs(runs: Sequence[Run]) -> None:
+    """Where two roots hold the same name, the one given first keeps it."""
+    taken: set[tuple[str, str]] = set()
+    for run in sorted(runs, key=lambda run: (run.root.position, run.key != run.folder, run.key)):
+        origin = run.root.origin
+        names = map(readable_name, _candidates(run))
+        run.name = next((name for name in names if (origin, name) not in taken), ascii(run.key))
+        taken.add((origin, run.name))
+
+
+def _candidates(run: Run) -> Iterator[str]:
+    root = run.root
+    is_file = run.key != run.folder
+    if run.channels[0].found.named:
+        if root.name:
+            yield root.name
+        inside = os.path.basename(run.key)
+    else:
+        inside = relative_to(run.key, root.path)
+    if not inside:
+        yield root.name or os.path.basename(root.path) or "/"
+    else:
+        if is_file:
+            yield os.path.join(root.name, os.path.splitext(inside)[0])
+        yield os.path.join(root.name, inside)
+    parts = run.key.strip("/").split("/")
+    for length in range(inside.count("/") + 2, len(parts) + 1):
+        yield "/".join(parts[-length:])

@@ -1,0 +1,73 @@
+"""How long a run may go without progress, going by its own pace."""
+
+from collections.abc import Sequence
+from math import isnan
+
+from training_exporter.runs.channel import Channel
+from training_exporter.runs.pace import Pace
+from training_exporter.runs.run import Run
+from training_exporter.vocabulary import Role
+
+_TRUSTED_GAPS = 3
+_ONLY_CHECKPOINTS = 86_400.0
+
+
+def stall_threshold(run: Run, remembered: float | None, checkpoint_interval: float | None) -> float:
+    stall = run.settings.stall
+    if stall.threshold is not None:
+        return stall.threshold
+    appended = [channel for channel in run.sources if not channel.format.rewritten]
+    if not appended:
+        return (
+            max(stall.minimum, 3 * checkpoint_interval)
+            if checkpoint_interval
+            else _ONLY_CHECKPOINTS
+        )
+    paces = [pace for channel in appended for pace in _paces(channel)]
+    usual = [gap for pace in paces if (gap := pace.usual_gap) is not None]
+    # A pause for evaluation shows in every source, on top of that source's usual gap.
+    pause = max((pace.longest_healthy_gap - (pace.usual_gap or 0) for pace in paces), default=0)
+    trusted = [pace.usual_gap or 0 for pace in paces if pace.gaps_seen >= _TRUSTED_GAPS]
+    if trusted:
+        return max(stall.minimum, 3 * min(trusted), 2 * (pause + min(trusted)))
+    hints = [*usual, *_reported_gaps(appended)]
+    if remembered is not None:
+        return max(stall.minimum, remembered, 3 * max(hints, default=0))
+    wait = _wait_for_first_point(appended)
+    if max(pace.points for pace in paces) < _TRUSTED_GAPS or not (hints or wait is not None):
+        return max(
+            stall.minimum, 2 * stall.startup_grace, 3 * max(hints, default=0), 2 * (wait or 0)
+        )
+    return max(stall.minimum, 3 * max(hints, default=0), 2 * (wait or 0))
+
+
+def knows_pace(run: Run) -> bool:
+    return any(pace.gaps_seen >= _TRUSTED_GAPS for c in run.sources for pace in _paces(c))
+
+
+def _paces(channel: Channel) -> list[Pace]:
+    """What the files say, and what we saw arrive, which adds the writer's buffering."""
+    ledger = channel.ledger
+    return [ledger.measurements.pace, ledger.bar_pace, channel.timeline.arrivals]
+
+
+def _reported_gaps(channels: Sequence[Channel]) -> list[float]:
+    """For a log without times that prints its own speed."""
+    gaps = []
+    for ledger in (channel.ledger for channel in channels):
+        logged = ledger.measurements.named_values().get(Role.STEP_DURATION)
+        seconds = logged.value if logged else ledger.bar_seconds_per_step
+        if seconds is not None and 0 < seconds < _ONLY_CHECKPOINTS:
+            gaps.append(seconds * ledger.measurements.pace.stride)
+    return gaps
+
+
+def _wait_for_first_point(channels: Sequence[Channel]) -> float | None:
+    """A redirected stdout comes in bursts, and the first burst says how far apart they are."""
+    waits = [
+        first + channel.timeline.offset - channel.timeline.first_output
+        for channel in channels
+        if channel.timeline.first_output is not None
+        and not isnan(first := channel.ledger.measurements.pace.first_time)
+    ]
+    return max(waits, default=None)
