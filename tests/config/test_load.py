@@ -47,8 +47,8 @@ def test_any_way_of_saving_reads_the_same(load, encoding, newline):
     assert (config.language, config.chat[0].name) == ("zh", "算法组")
 
 
-def test_indentation_pasted_from_a_web_page(load):
-    assert load(TEXT.replace("  ", "\xa0\xa0")).chat[0].name == "算法组"
+def test_spaces_pasted_from_a_web_page(load):
+    assert load(TEXT.replace("  ", "\xa0\xa0").replace(": ", ":\xa0")).chat[0].name == "算法组"
 
 
 @pytest.mark.parametrize("text", ["", "# nothing\n", "---\n...\n", "web:\nchat:\nmail:\nlisten:\n"])
@@ -77,6 +77,7 @@ def test_empty_file_or_section_means_defaults(load, text):
         ("web:\n  bearer_token: a\n  bearer_token_file: b", "not both"),
         ("web:\n\tusername: a", "config.yml:2: not valid YAML: use spaces, not tabs"),
         ("origin: a\nlanguage：zh\nlisten: b", "config.yml:2: not valid YAML: a key ends in a"),
+        ("```yaml\norigin: a\n```", "config.yml:1: not valid YAML: remove the ``` lines"),
         ("- a\n- b", "config.yml:1: expected keys and values"),
         ("origin: a\n---\norigin: b", "config.yml:3: only one YAML document"),
         ("origin: a\x07", "config.yml:1: a control character"),

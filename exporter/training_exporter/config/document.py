@@ -24,8 +24,9 @@ class Entry:
 
 
 def parse_document(text: str, name: str, is_file: bool = True) -> Entry:
-    # Text pasted from a web page is often indented with no-break or ideographic spaces.
+    # Text pasted from a web page often has no-break or ideographic spaces.
     text = re.sub(r"(?m)^[ \xa0\u3000]+", lambda indent: " " * len(indent[0]), text)
+    text = re.sub(r"(?m)^( *(?:- +)?\w+:)[\xa0\u3000]", r"\1 ", text)
     builder = _Builder(name, is_file)
     try:
         documents = [
@@ -54,6 +55,8 @@ def _explain_syntax(error: yaml.MarkedYAMLError, text: str, name: str) -> str:
     nearby = "\n".join(text.splitlines()[max(number - 1, 0) : number + 1])
     if "'\\t'" in problem:
         advice = "use spaces, not tabs"
+    elif "```" in nearby:
+        advice = "remove the ``` lines"
     elif re.search(r"(?m)^[\s-]*\w+：", nearby):
         advice = "a key ends in a full-width colon; type : and a space"
     elif re.search("alias|anchor|tag|cannot start any token", f"{error.context} {problem}"):

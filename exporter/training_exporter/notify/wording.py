@@ -156,7 +156,7 @@ class Wording:
             return ""
         left = int(float(seconds))
         units = [unit for unit in phrases.UNITS if unit[0] <= max(left, 1)][:2]
-        parts = []
+        parts: list[str] = []
         for length, phrase in units:
             count, left = divmod(left, length)
             if count or not parts:
