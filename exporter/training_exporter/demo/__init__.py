@@ -1,1 +1,1 @@
-"""Simulated runs and cards."""
+"""Simulated training jobs and cards. The jobs write real files, which the exporter reads."""
