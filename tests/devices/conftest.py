@@ -1,10 +1,1 @@
-import pytest
-
-from tests.support.drivers import Machine
-
-
-@pytest.fixture
-def machine(tmp_path, monkeypatch):
-    machine = Machine(tmp_path / "machine", monkeypatch)
-    yield machine
-    machine.close()
+from tests.support.drivers import machine  # noqa: F401

@@ -85,6 +85,15 @@ def test_placeholders_are_absent_and_a_lost_card_is_down(amd):
     assert (cards["1"].up, cards["1"].uuid) == (False, "uuid-1")
 
 
+def test_a_card_that_supports_nothing_is_up_unless_it_used_to_answer(amd):
+    amd.set(every_reading=2)
+    assert amd.cards("amd")["0"] == Card("amd", "0")
+    amd.set(every_reading=0)
+    assert amd.cards("amd")["0"].power_watts == 540
+    amd.set(every_reading=2)
+    assert amd.cards("amd")["0"].up is False
+
+
 def test_only_the_first_partition_has_the_cards_sensors(amd):
     amd.set(partitions=2)
     cards = amd.cards("amd")

@@ -78,8 +78,8 @@ def test_health_and_fault_codes(ascend):
     assert card_with(0xFFFFFFFF).up is False
 
 
-def test_a_lost_card_is_down(ascend):
-    ascend.set(lost=7)
+def test_a_lost_card_is_down_and_one_that_supports_nothing_is_not(ascend):
+    ascend.set(lost=7, every_reading=-8255)
     assert [card.up for card in ascend.cards("ascend").values()] == [True, False]
 
 

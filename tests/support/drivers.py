@@ -80,6 +80,13 @@ class Machine:
             probe.close()
 
 
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    machine = Machine(tmp_path / "machine", monkeypatch)
+    yield machine
+    machine.close()
+
+
 def amdsmi_folder():
     spec = importlib.util.find_spec("amdsmi")
     if spec is None:

@@ -2,13 +2,16 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
+import time
 from contextlib import contextmanager, suppress
 
 import psutil
 
 from tests.support.servers import wait_until
+from training_exporter.sources.events.writer import EventWriter
 
 PYTHON = f"{sys.executable} -S"
 # Forks two data workers, writes its pid to NAME.pid and waits.
@@ -46,6 +49,14 @@ def kill(pid):
 
 def pid_of(folder, name):
     return int(wait_until(lambda: next(folder.glob(f"{name}.pid"), None)).read_text())
+
+
+def write_run(folder, pid, host=None):
+    """A run that is going now, in an event file named for that process."""
+    now = time.time()
+    writer = EventWriter(folder, now, host or socket.gethostname(), pid)
+    for step in range(1, 6):
+        writer.scalars(step, now - 5 + step, {"train/loss": 2 / step})
 
 
 @contextmanager

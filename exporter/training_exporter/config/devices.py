@@ -2,6 +2,7 @@ from pydantic import Field, field_validator
 
 from training_exporter.config.base import PositiveDuration, Section
 from training_exporter.devices.vendors import VENDORS
+from training_exporter.errors import UserError
 
 
 class DeviceSettings(Section):
@@ -30,6 +31,15 @@ class DeviceSettings(Section):
             f"{','.join(value)!r} is not a choice of devices; "
             f"write auto, none, or any of {', '.join(VENDORS)}"
         )
+
+    def with_vendors(self, vendors: str | None) -> "DeviceSettings":
+        """These settings, with the `--devices` flag laid over them."""
+        if vendors is None:
+            return self
+        try:
+            return self.model_copy(update={"vendors": self._check(tuple(vendors.split(",")))})
+        except ValueError as error:
+            raise UserError(f"--devices: {error}") from None
 
     @property
     def chosen(self) -> tuple[str, ...]:

@@ -74,7 +74,7 @@ class Identities:
             for process in census.in_containers.get(writer.pid, ())
             if writer.host == self._host or writer.host == self._container_host(process)
         ]
-        if _same_host(writer.host, self._host) and writer.pid in census.processes:
+        if same_host(writer.host, self._host) and writer.pid in census.processes:
             candidates.append(census.processes[writer.pid])
         if not candidates or (boot_time := self._procfs.boot_time()) is None:
             return None
@@ -96,7 +96,7 @@ class Identities:
         return self._procfs.variable(process.pid, "HOSTNAME") or None
 
 
-def _same_host(one: str, other: str) -> bool:
+def same_host(one: str, other: str) -> bool:
     """Equal, or one is the other with a domain."""
     short, long = sorted((one.lower(), other.lower()), key=len)
     return short == long or long.startswith(f"{short}.")

@@ -76,7 +76,7 @@ int nvmlDeviceGetFieldValues(void *h, int count, struct field *fields) {
 struct process { u32 pid; u64 bytes; u32 instance, compute_instance; };
 static int list_processes(void *h, u32 *count, struct process *out) {
     u32 room = *count;
-    *count = CARD(h) == 0 ? 3 : 0;
+    *count = CARD(h) == 0 ? setting("processes", 3) : 0;
     if (room < *count) return 7;
     if (*count) {
         out[0] = (struct process){setting("pid", 4001), 50 * GIB};

@@ -13,7 +13,7 @@ from typing import Any
 from training_exporter.devices.values import file_text
 from training_exporter.devices.vendors import NotInstalled
 
-_NOT_SUPPORTED = 2
+NOT_SUPPORTED = 2
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _import_despite_missing_symbols() -> tuple[ModuleType, list[str]]:
                 if name.startswith("_"):
                     raise
                 missing.append(name)
-                return lambda *_: _NOT_SUPPORTED
+                return lambda *_: NOT_SUPPORTED
 
     vars(ctypes)["CDLL"] = Lenient
     try:

@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import Any
 
 from training_exporter.devices import values
+from training_exporter.devices.amd.binding import NOT_SUPPORTED
 from training_exporter.devices.model import Card
 from training_exporter.devices.vendors import NoCards
 
@@ -26,6 +27,8 @@ class SmiReader:
 
     def __init__(self, amdsmi: ModuleType) -> None:
         self._amdsmi = amdsmi
+        self._has_failed = False  # Whether a call failed, other than by being unsupported.
+        self._have_answered: set[str] = set()
         try:
             amdsmi.amdsmi_init()
             handles = amdsmi.amdsmi_get_processor_handles()
@@ -62,6 +65,7 @@ class SmiReader:
         return cards
 
     def _read(self, handle: Any, identity: Card) -> Card:
+        self._has_failed = False
         vram = self._amdsmi.AmdSmiMemoryType.VRAM
         used, total = values.memory(
             values.count(self._get("gpu_memory_usage", handle, vram)),
@@ -76,7 +80,11 @@ class SmiReader:
         # The other partitions give 0 for what belongs to the card as a whole.
         if identity.device.partition("/")[2] in ("", "0"):
             card = self._with_power(handle, self._with_sensors(handle, card))
-        return replace(identity, up=False) if card == identity else card
+        if card != identity:
+            self._have_answered.add(card.device)
+            return card
+        # A card that is lost takes its files along, so its readings turn "unsupported".
+        return replace(card, up=not (self._has_failed or card.device in self._have_answered))
 
     def _with_sensors(self, handle: Any, card: Card) -> Card:
         activity = self._record("gpu_activity", handle)
@@ -151,5 +159,8 @@ class SmiReader:
     def _get(self, name: str, *arguments: object) -> Any:
         try:
             return getattr(self._amdsmi, f"amdsmi_get_{name}")(*arguments)
-        except Exception:  # Not supported by this card, or unknown to this release.
-            return None
+        except self._amdsmi.AmdSmiLibraryException as error:
+            self._has_failed |= error.get_error_code() != NOT_SUPPORTED
+        except Exception:  # Busy, or a call that this release does not have.
+            pass
+        return None

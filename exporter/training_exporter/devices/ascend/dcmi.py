@@ -60,6 +60,7 @@ class _Chip:
     def __init__(self, library: _Library, *address: int, has_siblings: bool = False) -> None:
         self.library = library
         self.address = address
+        self.has_failed = False  # Whether a call failed, other than by being unsupported.
         self.is_v2 = len(address) == 1
         self.is_first = self.is_v2 or address[1] == 0
         self.device = device_label(address[0], address[-1], has_siblings)
@@ -70,7 +71,9 @@ class _Chip:
         function = (
             f"dcmiv2_get_device_{_V2_NAMES[name]}" if self.is_v2 else f"dcmi_get_device_{name}"
         )
-        return self.library.call(function, *self.address, *arguments) == 0
+        code = self.library.call(function, *self.address, *arguments)
+        self.has_failed |= code not in (0, _UNSUPPORTED)
+        return code == 0
 
     def record(self, name: str, kind: Any, *arguments: int) -> Any:
         result = kind()
@@ -145,6 +148,7 @@ def _identity(chip: _Chip, driver: str) -> Card:
 
 
 def _read(chip: _Chip, identity: Card) -> Card:
+    chip.has_failed = False
     health = chip.number("health")
     hbm = chip.record("hbm_info", structures.Hbm)
     hbm = hbm if hbm and hbm.size_mib else None
@@ -169,7 +173,7 @@ def _read(chip: _Chip, identity: Card) -> Card:
         healthy=None if health is None else is_healthy(_HEALTH.get(health, ""), identity.model),
         processes=_processes(chip),
     )
-    if health == _ABSENT or card == identity:
+    if health == _ABSENT or (chip.has_failed and card == identity):
         card = replace(identity, up=False)
     return replace(card, faults=_faults(chip))
 

@@ -135,6 +135,7 @@ def parse_table(output: str) -> Table:
 
 def _blocks(output: str) -> Iterator[list[list[str]]]:
     """The rows between two rules, as cells. What follows a row's last bar was cut off."""
+    output = output.replace("\N{NO-BREAK SPACE}", " ")
     lines = (_COLOUR.sub("", line[:_LONGEST_LINE]).strip() for line in output.splitlines())
     framed = (line.expandtabs() for line in lines if line.startswith(("|", "+")))
     for is_rule, group in groupby(framed, key=lambda line: line[0] == "+" or "====" in line):

@@ -1,0 +1,1 @@
+"""What can be seen from here, and how to mend what cannot."""

@@ -1,0 +1,1 @@
+from tests.support.drivers import machine  # noqa: F401
