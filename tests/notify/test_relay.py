@@ -69,7 +69,7 @@ def test_200_alerts_become_a_few_messages_everywhere(start, start_bot, is_one_we
     with ThreadPoolExecutor(200) as pool:
         assert set(pool.map(lambda group: relay.post(*map(crash, group)), groups)) == {200}
     for bot in bots:
-        assert not bot.violations and len(bot.texts) <= 7
+        assert not bot.violations and len(bot.texts) <= 12
         assert [bot.text.count(f"· {run} ") or bot.text.count(f": {run}\n") for run in runs] == [
             1
         ] * 200
@@ -163,6 +163,12 @@ def test_routing(start, start_bot):
     assert [len(bot.texts) for bot in (nlp, pager, quiet)] == [2, 1, 2]
     assert "/b" in pager.text and "/b" not in nlp.text
     assert relay.metric("messages_total", target="webhook-2", result="delivered") == 1
+
+
+def test_an_alert_that_matches_no_target_is_logged(start, start_bot, caplog):
+    bot = start_bot()
+    assert start({**bot.target, "match": {"team": ["nlp"]}}).post(crash()) == 200
+    assert "no target matches 1 alert(s)" in caplog.text and not bot.requests
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 """Where messages go."""
 
+import difflib
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
@@ -56,6 +57,20 @@ class ChatTarget(Section):
     language: Literal["en", "zh"] | None = Field(
         None, description="Overrides the top-level language."
     )
+
+    @field_validator("match")
+    @classmethod
+    def _check_match(cls, match: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        """A slip here would show only as an alert that never came."""
+        for label, values in match.items():
+            if not values:
+                raise ValueError(f"{label} has no value")
+        severities = get_args(Severity)
+        for value in match.get("severity", ()):
+            is_near = "," in value or difflib.get_close_matches(value.lower(), severities)
+            if is_near and value not in severities and not {"*", "?"} & set(value):
+                raise ValueError(f"{value!r} is no severity; write it like [critical, warning]")
+        return match
 
     @model_validator(mode="after")
     def _check_complete(self) -> "ChatTarget":

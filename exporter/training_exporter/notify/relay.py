@@ -81,6 +81,7 @@ class Relay:
         with self._lock:
             records = self._ledger.enter(alerts, now)
             queued = {outbox: _queue(records, outbox) for outbox in self._outboxes}
+        self._mention_unrouted(alerts)
         lacking = [
             outbox.channel.name
             for outbox, deliveries in queued.items()
@@ -89,6 +90,16 @@ class Relay:
         for record in records:
             record.is_acknowledged = not lacking
         return lacking
+
+    def _mention_unrouted(self, alerts: Sequence[Alert]) -> None:
+        matches = [outbox.channel.target.match for outbox in self._outboxes]
+        unrouted = [
+            each for each in alerts if each.is_firing and not any(map(each.matches, matches))
+        ]
+        if matches and unrouted:
+            log.warning(
+                "no target matches %d alert(s), such as %.80r", len(unrouted), unrouted[0].name
+            )
 
     def _ping(self) -> bool:
         if not self._heartbeat_url:

@@ -2,7 +2,7 @@
 {{- $alerts := .Values.config.alerts | default dict }}
 {{- if $monitoring.enabled }}
 {{- /* Helm can put links into the shipped rules, but only `init` can put thresholds in. */}}
-{{- if and (omit $alerts "grafana_url" "runbook_url" "repeat_interval") (not $monitoring.rules) }}
+{{- if and (omit $alerts "grafana_url" "runbook_url") (not $monitoring.rules) }}
 {{- fail "thresholds under config.alerts need rule files from `training-exporter init` in monitoring.rules; see docs/cluster.md" }}
 {{- end }}
 {{- range $path, $_ := .Files.Glob "files/rules/*.yml" }}
