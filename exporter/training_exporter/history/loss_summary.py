@@ -7,9 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from training_exporter.arrays import Floats, Ints
+from training_exporter.detectors.suite import LEVEL_POINTS
 
 _RECENT_MS = 60_000
-_SMOOTHING_POINTS = 31
 
 
 class LossSummary:
@@ -24,10 +24,10 @@ class LossSummary:
         finite = np.isfinite(values)
         known = np.concatenate([self._tail, values[finite]])
         seen = len(self._tail) + np.cumsum(finite)[rows]
-        self._tail = known[-_SMOOTHING_POINTS:]
-        padded = np.concatenate([np.full(_SMOOTHING_POINTS, nan), known])
-        windows = np.sort(sliding_window_view(padded, _SMOOTHING_POINTS)[seen])  # NaN sorts last.
-        sizes, each = np.clip(seen, 1, _SMOOTHING_POINTS), np.arange(len(rows))
+        self._tail = known[-LEVEL_POINTS:]
+        padded = np.concatenate([np.full(LEVEL_POINTS, nan), known])
+        windows = np.sort(sliding_window_view(padded, LEVEL_POINTS)[seen])  # NaN sorts last.
+        sizes, each = np.clip(seen, 1, LEVEL_POINTS), np.arange(len(rows))
         return np.asarray(windows[each, (sizes - 1) // 2] / 2 + windows[each, sizes // 2] / 2)
 
     def recent_max(self, times: Ints, values: Floats, rows: Ints) -> Floats:

@@ -13,7 +13,9 @@ from training_exporter.arrays import Floats, Ints
 # One of Prometheus's own block lengths, and under a tenth of its default retention.
 WINDOW_HOURS = 18
 _WINDOW_MS = WINDOW_HOURS * 3_600_000
-_FRESH_MS = 30_000  # A value this recent need not be repeated.
+# Together under the five minutes that a query looks back for a sample.
+REPEAT_MS = 240_000
+_FRESH_MS = 30_000
 
 
 class Series(NamedTuple):
@@ -51,7 +53,7 @@ class Spool:
             self._database.execute("INSERT INTO chunks VALUES (?, ?, ?, ?)", chunk)
 
     def repeat(self, group: str, times: Ints) -> None:
-        """At these times each series of the group repeats its value, as it would in a scrape."""
+        """At these times, `REPEAT_MS` apart, the group's sparse series repeat their values."""
         for window, rows in self._by_window(times):
             self._repeats[window][group] = times[rows]
 
@@ -92,7 +94,9 @@ class Spool:
             return times, values
         self._latest[name] = int(known_times[-1]), float(known_values[-1])
         before = np.searchsorted(known_times, repeats, side="right") - 1
-        needed = (before >= 0) & (repeats - known_times[before] > _FRESH_MS)
+        gaps = np.diff(known_times.astype(np.float64), append=np.inf)[before]
+        ages = repeats - known_times[before]
+        needed = (before >= 0) & (ages > _FRESH_MS) & (gaps > REPEAT_MS + _FRESH_MS)
         places = np.searchsorted(times, repeats[needed])
         return (
             np.insert(times, places, repeats[needed]),

@@ -35,7 +35,10 @@ class Dimension:
             heights: dict[float | str, float] = {v: float(axis.place(v)) for v in numbers}
             labels = [(float(axis.place(value)), label) for value, label in axis.ticks(6)]
         else:
-            levels = [*numbers, *sorted(value for value in known if isinstance(value, str))]
+            levels: list[float | str] = [
+                *numbers,
+                *sorted(value for value in known if isinstance(value, str)),
+            ]
             heights = {v: place / max(1, len(levels) - 1) for place, v in enumerate(levels)}
             labelled = levels[:: math.ceil(len(levels) / _MAX_LEVELS) or 1]
             labels = [(heights[value], hparam(value, 4)) for value in labelled]
