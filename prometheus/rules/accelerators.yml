@@ -59,10 +59,8 @@ groups:
       # An idle Ascend card already shows some GiB.
       - record: card:accelerator_memory_load:ratio
         expr: |
-          min by (instance, vendor, device) (
-            card:accelerator_memory_used:ratio / 0.1
-            or accelerator_memory_used_bytes{vendor="ascend"} / 4831838208
-          )
+          max by (instance, vendor, device) (accelerator_memory_used_bytes{vendor="ascend"}) / 4831838208 < card:accelerator_memory_used:ratio / 0.1
+          or card:accelerator_memory_used:ratio / 0.1
 
       # When the card last held a job, and whose it was. A run that is over has no claim on it.
       - record: card_run:accelerator_last_loaded:timestamp

@@ -39,12 +39,10 @@ class Children:
     def report(self, paths: Sequence[str]) -> Child:
         options = [
             "--daily",
+            "--send",
             f"--prometheus={self._wiring.prometheus.url}",
             f"--output={self._folder.data('reports')}",
         ]
-        if self._config.mail or self._config.chat:
-            options.append("--send")
-        self._folder.data("reports").mkdir(exist_ok=True)
         return Child(
             "report", self._own_command("report", *options, "--", *paths), is_optional=True
         )
@@ -112,16 +110,8 @@ class Children:
         return Child(name, words, partial(_accepts, endpoint))
 
     def _own_command(self, command: str, *arguments: str) -> list[str]:
-        # The relay insists on a file, though the environment alone can configure it.
-        source = self._config.source or os.devnull
-        return [
-            sys.executable,
-            "-m",
-            "training_exporter",
-            command,
-            f"--config={source}",
-            *arguments,
-        ]
+        config = [f"--config={self._config.source}"] if self._config.source else []
+        return [sys.executable, "-m", "training_exporter", command, *config, *arguments]
 
     def _outside(self, name: str, endpoint: Endpoint, ready: str, command: list[str]) -> Child:
         is_ready = partial(_answers, endpoint, ready)

@@ -14,11 +14,12 @@ import jinja2
 from training_exporter.config.model import Config
 from training_exporter.devices.inventory import CRITICAL_FAULTS
 from training_exporter.errors import UserError
+from training_exporter.notify.phrases import CAUSES, TOPICS
 from training_exporter.stack.bundle import bundle_file
 from training_exporter.stack.wiring import Wiring, join_address
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_SERVER_FILES = ("alertmanager/templates", "grafana/dashboards", "grafana/provisioning")
+_SERVER_FILES = ("alertmanager/templates/mail.tmpl", "grafana/dashboards", "grafana/provisioning")
 _DATA_SOURCE = "grafana/provisioning/datasources/prometheus.yml"
 _PROVIDER = "grafana/provisioning/dashboards/training.yml"
 
@@ -66,7 +67,7 @@ def generated_files(config: Config, wiring: Wiring) -> list[BundleFile]:
         or bool(config.mail and config.mail.username),
     }
     files = []
-    for template in environment.list_templates(filter_func=lambda name: name.endswith(".yml.j2")):
+    for template in environment.list_templates(filter_func=lambda name: not name.startswith("_")):
         name = template.removesuffix(".j2")
         text = re.sub(r"\n{3,}", "\n\n", environment.get_template(template).render()).strip()
         files.append(BundleFile(name, f"{text}\n".encode(), is_secret.get(name, False)))
@@ -106,6 +107,7 @@ def _environment(config: Config, wiring: Wiring) -> jinja2.Environment:
         quoted=_quoted,
     )
     environment.globals.update(
+        chinese={"title": TOPICS, "cause": CAUSES},
         critical_faults=sorted(CRITICAL_FAULTS),
         language=config.language,
         links=wiring.links,

@@ -58,7 +58,7 @@ def run_stack(
         _check_ports(endpoints)
         _write_config(config, wiring, folder)
         if backfill:
-            _backfill(config, paths, wiring, folder)
+            _backfill(config, paths, folder)
         children = _children(Children(config, wiring, folder), programs, config, paths, demo)
         _supervise(children, on_ready=lambda: _announce(config, endpoints, folder))
 
@@ -111,12 +111,10 @@ def _write_config(config: Config, wiring: Wiring, folder: DataFolder) -> None:
         file.write(folder.config)
 
 
-def _backfill(config: Config, paths: Sequence[str], wiring: Wiring, folder: DataFolder) -> None:
+def _backfill(config: Config, paths: Sequence[str], folder: DataFolder) -> None:
     from training_exporter.history.backfill import backfill
 
-    output = folder.data("prometheus")
-    instance = wiring.exporter.address
-    backfill(paths or config.paths, config, output, job="training-exporter", instance=instance)
+    click.echo(backfill(paths or config.paths, config, folder.data("prometheus")).summary)
 
 
 def _children(
@@ -130,7 +128,7 @@ def _children(
     ]
     if programs.grafana:
         children.append(make.grafana(programs.grafana))
-    if config.report.schedule and not demo:
+    if config.report.schedule and (paths or config.paths) and not demo:
         children.append(make.report(paths))
     return children
 

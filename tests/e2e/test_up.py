@@ -1,0 +1,176 @@
+"""`up` with its real children."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+
+import psutil
+import trustme
+import yaml
+
+from tests.support.chat_mocks import chat_mock
+from tests.support.rules import alert_mailbox
+from tests.support.servers import (
+    COMMAND,
+    Prometheus,
+    environment,
+    free_address,
+    http,
+    running,
+    wait_until,
+    webhook,
+)
+from tests.support.tools import require
+from training_exporter.sources.events.writer import EventWriter
+
+TRAINING = """
+import itertools, os, pathlib, socket, sys, time
+from training_exporter.sources.events.writer import EventWriter
+writer = EventWriter(pathlib.Path(sys.argv[1]), time.time(), socket.gethostname(), os.getpid())
+for step in itertools.count(1):
+    writer.scalars(step, time.time(), {"train/loss": 2.0})
+    time.sleep(0.2)
+"""
+
+GRAFANA = """#!/bin/sh
+[ "$1" = --version ] && exec echo grafana version 12.4.0
+{ echo "ARGUMENTS=$*"; env; } > "$0.tmp" && mv "$0.tmp" "$0.started"
+exec sleep 600
+"""
+
+
+@contextmanager
+def up(folder, *arguments, env=(), stack=(), **settings):
+    """Gives the `up` process and its Prometheus, once it says that it is running."""
+    require("prometheus")
+    require("alertmanager")
+    quick = {"scrape_interval": "1s", "group_wait": "0s", **dict(stack)}
+    config = folder / "config.yml"
+    config.write_text(yaml.safe_dump({"stack": quick, "devices": {"vendors": "none"}, **settings}))
+    address = free_address()
+    flags = [
+        f"--{name}listen={free_address()}" for name in ("", "relay-", "alertmanager-", "grafana-")
+    ]
+    command = [*COMMAND, "up", *arguments, "--config", config, "--prometheus-listen", address]
+    variables = environment(folder, **dict(env))
+    with running([*command, *flags], folder, address, env=variables, kind=Prometheus) as server:
+        wait_until(lambda: "Running." in server.log or server.process.poll() is not None, 120)
+        assert server.process.poll() is None
+        yield server
+
+
+def children(server, word):
+    found = psutil.Process(server.process.pid).children()
+    return [child for child in found if word in (child.as_dict(["cmdline"])["cmdline"] or ())]
+
+
+def test_a_killed_training_process_is_told_in_chat_and_by_mail(tmp_path):
+    with ExitStack() as stack:
+        bots = [stack.enter_context(chat_mock(kind)) for kind in ("dingtalk", "feishu", "wecom")]
+        mailbox = stack.enter_context(alert_mailbox(tmp_path))
+        training = subprocess.Popen([sys.executable, "-c", TRAINING, tmp_path / "logs/千问/sft"])
+        stack.callback(training.wait)
+        stack.callback(training.kill)
+        server = stack.enter_context(
+            up(
+                tmp_path,
+                tmp_path / "logs",
+                env=mailbox.environment,
+                chat=[bot.target | {"match": {"team": "nlp"}} for bot in bots],
+                mail=mailbox.settings,
+                labels={"team": "nlp"},
+                alerts={"severity": {"TrainingDiskFillingUp": "info"}},
+            )
+        )
+        wait_until(lambda: server.query("training_run_resident_memory_bytes and training_step > 3"))
+        assert [bot.texts for bot in bots] == [[], [], []]
+
+        training.kill()
+        training.wait()
+        wait_until(lambda: mailbox.messages and all(bot.texts for bot in bots), 90)
+        last_step = server.query("training_step")[0]["value"][1]
+
+    for bot in bots:
+        (text,) = bot.texts
+        assert "Training process is gone: 千问/sft" in text
+        assert f"Step: {last_step}\n" in text
+        assert "/runbooks#trainingended" in text
+        assert bot.violations == []
+    (mail,) = mailbox.messages
+    assert mail["Subject"] == "[warning] TrainingEnded: 千问/sft"
+    assert f"went away at step {last_step}" in mail.get_body().get_content()
+    assert "No heartbeat_url is set" in server.log
+
+
+def mutual_tls(folder):
+    """The settings of a server that asks for a client certificate, and of its clients."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    pem = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
+    pem.write_to_path(folder / "own.pem")
+    own = {"tls_cert_file": "own.pem", "tls_key_file": "own.pem"}
+    return own | {"tls_client_ca_file": "ca.pem"}, own | {"tls_ca_file": "ca.pem"}
+
+
+def test_guarded_servers_find_each_other_and_are_restarted_and_stopped_with_it(tmp_path):
+    server_tls, client_tls = mutual_tls(tmp_path)
+    grafana = tmp_path / "bin/grafana"
+    grafana.parent.mkdir()
+    grafana.write_text(GRAFANA)
+    grafana.chmod(0o755)
+    yesterday = time.time() - 86400
+    EventWriter(tmp_path / "logs/old", yesterday).scalars(7, yesterday, {"train/loss": 1.5})
+    data = tmp_path / "data/training-exporter/stack"
+
+    with (
+        webhook() as heartbeat,
+        up(
+            tmp_path,
+            tmp_path / "logs",
+            "--backfill",
+            env={
+                "PATH": f"{grafana.parent}{os.pathsep}{os.environ['PATH']}",
+                "TRAINING_EXPORTER_RELAY__BEARER_TOKEN": "sesame",
+            },
+            web=server_tls | {"username": "prometheus", "password": "sesame"},
+            relay=server_tls,
+            stack=client_tls,
+            heartbeat_url=heartbeat.url,
+            report={"schedule": "08:00"},
+        ) as server,
+    ):
+        wait_until(lambda: len(server.query("up == 1")) == 3, what="all three targets")
+        # Prometheus sent its first watchdog before it knew where to, and waits a minute.
+        (manager,) = wait_until(lambda: server.api("alertmanagers")["activeAlertmanagers"])
+        http.post(manager["url"], json=[{"labels": {"alertname": "Watchdog"}}])
+        wait_until(lambda: heartbeat.requests, what="the watchdog to come through the relay")
+        (backfilled,) = server.query("training_loss", time=yesterday + 60)
+        (scraped,) = wait_until(lambda: server.query("training_loss"))
+        assert backfilled["metric"] == scraped["metric"]
+
+        (first,) = children(server, "serve")
+        first.kill()
+        wait_until(lambda: "exporter was ended by signal 9" in server.log)
+        wait_until(lambda: children(server, "serve"))
+
+        assert children(server, "report")
+        everyone = psutil.Process(server.process.pid).children(recursive=True)
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(90) == 0
+        assert psutil.wait_procs(everyone, 30)[1] == []
+
+    told = dict(
+        line.partition("=")[::2]
+        for line in (tmp_path / "bin/grafana.started").read_text().splitlines()
+    )
+    assert told["ARGUMENTS"].startswith("server --homepath=")
+    assert told["GF_SECURITY_ADMIN_PASSWORD"] == (data / "grafana-password").read_text().strip()
+    assert os.path.exists(told["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"])
+    assert "TRAINING_EXPORTER_RELAY__BEARER_TOKEN" not in told
+    assert f"Grafana       http://127.0.0.1:{told['GF_SERVER_HTTP_PORT']}" in server.log
+    assert "Alerts reach nobody" in server.log
+    assert "heartbeat_url" not in server.log
+    assert "sesame" not in server.log

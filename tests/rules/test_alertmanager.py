@@ -1,0 +1,146 @@
+"""The shipped routes, inhibitions and mail templates, in a real Alertmanager."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.rules import alert_mailbox, write_local_bundle
+from tests.support.servers import alertmanager, wait_until, webhook
+
+
+@contextmanager
+def routing(folder, **settings):
+    with webhook() as hook:
+        relay = {"listen": hook.url.removeprefix("http://")}
+        write_local_bundle(folder, relay=relay, stack={"group_wait": 1}, **settings)
+        with alertmanager(folder, folder / "alertmanager/alertmanager.yml") as manager:
+            yield manager, hook
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with routing(tmp_path_factory.mktemp("routing")) as pair:
+        yield pair
+
+
+def alert(name, severity="critical", **labels):
+    return {"labels": {"alertname": name, "severity": severity, **labels}}
+
+
+def held_back(manager, *alerts, case):
+    """Which of the alerts are inhibited, once Alertmanager has taken them all in."""
+    marker = {"origin": case, "run": "marker"}
+    tagged = [{"labels": {**each["labels"], "case": case}} for each in alerts]
+    manager.post_alerts(tagged)
+    # The inhibitor takes alerts in order, so this pair's verdict comes after theirs.
+    manager.post_alerts([alert("TrainingCrashed", **marker), alert("TrainingStalled", **marker)])
+
+    def inhibited(**labels):
+        return [
+            each["labels"]
+            for each in manager.alerts()
+            if each["status"]["inhibitedBy"] and labels.items() <= each["labels"].items()
+        ]
+
+    wait_until(lambda: inhibited(**marker))
+    found = inhibited(case=case)
+    return [each for each in alerts if {**each["labels"], "case": case} in found]
+
+
+@pytest.mark.parametrize(
+    ("cause", "symptom"),
+    [
+        ("TrainingCrashed", "TrainingStalled"),
+        ("TrainingCrashed", "AcceleratorMemoryLow"),
+        ("TrainingEnded", "AcceleratorMemoryLow"),
+        ("TrainingStalled", "AcceleratorIdle"),
+        ("TrainingLossNotFinite", "TrainingLossSpike"),
+        ("TrainingLossCollapsed", "TrainingGradientExplosion"),
+        ("TrainingLossDiverging", "TrainingLossSpike"),
+    ],
+)
+def test_a_cause_holds_back_the_symptoms_of_its_own_run_only(shared, cause, symptom):
+    case = cause + symptom
+    own = alert(symptom, origin=case, run="r")
+    others = [
+        alert(cause, origin=case, run="r"),
+        alert(symptom, origin=case, run="other"),
+        alert(symptom, origin=f"not {case}", run="r"),
+        alert(symptom, instance=case),
+    ]
+    assert held_back(shared[0], own, *others, case=case) == [own]
+
+
+def test_a_crash_explains_a_nan_only_if_that_was_its_cause(shared):
+    nan = alert("TrainingLossNotFinite", origin="causes", run="a")
+    others = [
+        alert("TrainingCrashed", origin="causes", run="a", cause="not_finite"),
+        alert("TrainingCrashed", origin="causes", run="b", cause="time_limit"),
+        alert("TrainingLossNotFinite", origin="causes", run="b"),
+    ]
+    assert held_back(shared[0], nan, *others, case="causes") == [nan]
+
+
+def test_a_cause_that_is_not_sent_holds_nothing_back(shared):
+    demoted = alert("TrainingLossDiverging", "info", origin="demoted", run="r")
+    spike = alert("TrainingLossSpike", origin="demoted", run="r")
+    assert held_back(shared[0], demoted, spike, case="demoted") == []
+
+
+def test_a_dead_exporter_holds_back_its_own_node_only(shared):
+    own = alert("AcceleratorOverheating", instance="dead")
+    others = [
+        alert("TrainingExporterDown", instance="dead"),
+        alert("AcceleratorOverheating", instance="alive"),
+        alert("TrainingStalled", origin="nodes", run="r"),
+    ]
+    assert held_back(shared[0], own, *others, case="nodes") == [own]
+
+
+def test_pages_notices_and_the_watchdog_reach_the_relay_but_advice_does_not(shared):
+    manager, hook = shared
+    run = {"origin": "routes", "run": "r"}
+    manager.post_alerts(
+        [
+            alert("TrainingLossPlateau", "info", **run),
+            alert("TrainingFinished", "info", notify="once", **run),
+            alert("TrainingSlowdown", "warning", **run),
+            alert("Watchdog", "info", **run),
+        ]
+    )
+    wait_until(lambda: len(hook.alerts(**run)) >= 3)
+    receivers = {
+        each["labels"]["alertname"]: each["receivers"][0]["name"]
+        for each in manager.alerts()
+        if each["labels"].get("origin") == "routes"
+    }
+    assert receivers == {
+        "TrainingLossPlateau": "nobody",
+        "TrainingFinished": "team-once",
+        "TrainingSlowdown": "team",
+        "Watchdog": "heartbeat",
+    }
+    assert not hook.alerts(alertname="TrainingLossPlateau")
+    assert {path for _, path, _ in hook.requests} == {"/alerts"}
+
+
+@pytest.mark.parametrize(
+    ("language", "subject", "phrases"),
+    [
+        ("en", "[critical] TrainingCrashed: 视觉/<b>{{ x }}", ["It crashed.", "Host: gpu1"]),
+        ("zh", "[严重] 训练崩溃：视觉/<b>{{ x }}", ["步数：330 / 1000", "原因：显存不足"]),
+    ],
+)
+def test_mail_is_plain_text_in_the_chosen_language(
+    tmp_path, monkeypatch, language, subject, phrases
+):
+    facts = {"host": "gpu1", "step": "330", "planned_steps": "1000", "cause": "out_of_memory"}
+    crash = alert("TrainingCrashed", notify="once", origin="n1", run="视觉/<b>{{ x }}")
+    with alert_mailbox(tmp_path) as mailbox:
+        monkeypatch.setenv("SSL_CERT_FILE", mailbox.environment["SSL_CERT_FILE"])
+        with routing(tmp_path, mail=mailbox.settings, language=language) as (manager, _):
+            manager.post_alerts([{**crash, "annotations": {"description": "It crashed.", **facts}}])
+            (mail,) = wait_until(lambda: mailbox.messages)
+    assert mail["Subject"] == subject
+    assert mail.get_body(["html"]) is None
+    assert [phrase for phrase in phrases if phrase not in mail.get_body().get_content()] == []
