@@ -2,10 +2,8 @@ import os
 from pathlib import Path
 
 import click
-from pydantic import ValidationError
 
 from training_exporter.cli.options import config_option, listen_option
-from training_exporter.config.devices import DeviceSettings
 from training_exporter.config.model import Config
 
 
@@ -30,14 +28,6 @@ def command(paths: tuple[str, ...], config: Config, devices: str | None, **flags
     from training_exporter.exporter import Exporter
     from training_exporter.serving import serve
 
-    flags |= {"paths": paths or None, "devices": devices and _with_vendors(config.devices, devices)}
+    flags |= {"paths": paths or None, "devices": config.devices.with_vendors(devices)}
     config = config.model_copy(update={k: v for k, v in flags.items() if v not in (None, "")})
     serve(Exporter(config), config)
-
-
-def _with_vendors(settings: DeviceSettings, vendors: str) -> DeviceSettings:
-    try:
-        return DeviceSettings.model_validate(settings.model_dump() | {"vendors": vendors})
-    except ValidationError as error:
-        message = error.errors()[0]["msg"].removeprefix("Value error, ")
-        raise click.BadParameter(message, param_hint="--devices") from None

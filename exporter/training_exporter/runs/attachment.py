@@ -100,7 +100,7 @@ class Attachment:
                 return runs
             # A checkpoint or a plot, up to two levels inside the run's folder.
             for folder in (os.path.dirname(path), os.path.dirname(os.path.dirname(path))):
-                is_specific = not is_within(log.folder, folder) or path == direct[0]
+                is_specific = not is_within(log.folder, folder) or path == named
                 if is_specific and folder in self._by_key:
                     return [self._by_key[folder]]
         return []

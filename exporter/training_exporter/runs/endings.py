@@ -88,7 +88,7 @@ def _most_telling(endings: list[Ending]) -> Ending | None:
     newest = max(ending.time for ending in endings)
     finished = max((e.time for e in endings if e.state is State.FINISHED), default=None)
 
-    def weight(ending: Ending) -> tuple[int, bool, float]:
+    def weight(ending: Ending) -> tuple[int, bool, bool, float]:
         if ending.state is State.CRASHED:
             is_over = finished is not None and (
                 ending.secondary or ending.time < finished - _SAME_MOMENT
@@ -96,7 +96,10 @@ def _most_telling(endings: list[Ending]) -> Ending | None:
             rank = 3 if is_over else 1
         else:
             rank = 2 if ending.state is State.FINISHED else 0 if finished is None else 3
-        return rank, ending.secondary, ending.time
+        # When one rank dies, the others lose their connection to it.
+        is_echo = ending.secondary or ending.cause is Cause.COMMUNICATION
+        is_vague = ending.secondary or ending.cause is Cause.EXCEPTION
+        return rank, is_echo, is_vague, ending.time
 
     return min((e for e in endings if e.time > newest - _SAME_INCIDENT), key=weight)
 

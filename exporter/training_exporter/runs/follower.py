@@ -44,8 +44,11 @@ class Follower:
 
     def schedule_scan(self, now: float) -> None:
         self._active = {p: t for p, t in self._active.items() if now - t < _ACTIVE_SECONDS}
-        self.discovery.schedule_scan(now)
-        self._due.update(dict.fromkeys(self._rota.take(self.channels.by_path)))
+        # A slow file system gets no new round before it has finished the last.
+        if not self.discovery.busy:
+            self.discovery.schedule_scan(now)
+        if len(self._due) < _QUIET_FILES_PER_SCAN:
+            self._due.update(dict.fromkeys(self._rota.take(self.channels.by_path)))
 
     def schedule_changes(self, paths: Iterable[str]) -> None:
         self._due.update(dict.fromkeys(self._active))
@@ -75,11 +78,12 @@ class Follower:
             self._active.pop(path, None)
             return
         channel, member = self.channels.by_path[path]
+        was_failing = member.failing_since is not None
         if not channel.look(member, now):
             return
         self.unread.add(channel)
         self.channels.note_growth(path)
-        if member.resting:
+        if member.resting and not was_failing:  # Most likely it was deleted.
             self.discovery.schedule([os.path.dirname(path), path])
         elif member.failing_since is None and now - self._active.get(path, -inf) > _RENEW_SECONDS:
             self.discovery.keep_active(os.path.dirname(path), now)

@@ -47,7 +47,7 @@ def grouping_facts(channel: Channel) -> object:
 class Grouping:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._attached_to: dict[tuple[str, int], str] = {}
+        self._attached_to: dict[tuple[str, int, bool], str] = {}
         self.excluded: set[Channel] = set()
 
     def group(self, channels: Iterable[Channel], by_process: Mapping[str, str]) -> list[Run]:
@@ -97,7 +97,9 @@ class Grouping:
         for log in without_steps:
             if log not in attached and _is_about_training(log):
                 alone.append(_standing_alone(log, attachment))
-        self._attached_to = {_launch_of(log): run.key for log, run in attached.items()}
+        # What was decided before every log had been read is not worth keeping.
+        if all(channel.was_caught_up for log in logs for channel in log.channels):
+            self._attached_to = {_launch_of(log): run.key for log, run in attached.items()}
         for log, run in attached.items():
             run.channels += log.channels
         return alone
@@ -106,8 +108,8 @@ class Grouping:
         return self._attached_to.get(_launch_of(log))
 
 
-def _launch_of(log: Run) -> tuple[str, int]:
-    return log.channels[0].found.path, len(log.channels[0].ledger.earlier_endings)
+def _launch_of(log: Run) -> tuple[str, int, bool]:
+    return log.channels[0].found.path, len(log.channels[0].ledger.earlier_endings), log.has_loss
 
 
 def _trust(channel: Channel) -> tuple[int, int, str]:

@@ -1,7 +1,7 @@
 """Looks at one run: judges it, updates our memory of it, and takes its snapshot."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from training_exporter.runs.evidence import Evidence, gather
 from training_exporter.runs.lifecycle import DAY, Verdict, judge
@@ -38,6 +38,8 @@ class WatchedRun:
         verdict = judge(facts, memory, run.settings.stall, now)
         if facts.process_alive and verdict.state in LIVE and memory.alive_since is None:
             memory.alive_since = now
+        if verdict.state is memory.state and abs((verdict.since or 0) - (memory.since or 0)) < 60:
+            verdict = replace(verdict, since=memory.since)  # Steady across a restart.
         self._remember(facts, verdict)
         last_news = max(facts.last_output, verdict.since or 0)
         archive_at = last_news + DAY

@@ -79,7 +79,7 @@ class Tracker:
         """Without `changed`, which are hints, everything is scanned. `budget` is in seconds."""
         follower = self.follower
         interval = self._config.reading.scan_interval
-        if changed is None or (now >= self._next_scan and not follower.discovery.busy):
+        if changed is None or now >= self._next_scan:
             self._next_scan = now + interval
             follower.schedule_scan(now)
         follower.schedule_changes(changed or ())

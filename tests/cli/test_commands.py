@@ -1,0 +1,81 @@
+"""`serve`, `inspect` and `mark`, as a user meets them."""
+
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.samples import CORPUS
+from tests.support.servers import COMMAND, environment
+from training_exporter.sources.marks import FILE_NAME, decode_mark
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*arguments):
+        command = [*COMMAND, *map(str, arguments)]
+        return subprocess.run(
+            command, capture_output=True, text=True, env=environment(tmp_path), cwd=tmp_path
+        )
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [
+        ("inspect nowhere", "nowhere does not exist"),
+        ("serve --lisen x", "--listen"),
+        ("serve --listen nonsense", "nonsense"),
+        ("serve --devices intel", "intel"),
+        ("serve --config nowhere.yml", "nowhere.yml"),
+        ("mark . --mute soon", "not a duration"),
+        ("mark . --label 9=x", "not a label name"),
+        ("mark .", "--exit-code"),
+    ],
+)
+def test_bad_input_is_one_clear_line(run, arguments, told):
+    result = run(*arguments.split())
+    assert result.returncode != 0 and told in result.stderr
+    assert (result.stdout, result.stderr.count("\n")) == ("", 1)
+
+
+def test_a_busy_port_is_one_clear_line(run):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = run("serve", "--listen", f"127.0.0.1:{taken.getsockname()[1]}")
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1) and "in use" in result.stderr
+
+
+def test_inspect_prints_strict_json_and_verifies(run):
+    result = run("inspect", CORPUS / "torch_nan_inf", "--json", "--verify")
+    document = json.loads(result.stdout, parse_constant=pytest.fail)
+    (found,) = document["runs"]
+    assert (found["values"]["loss"], found["values"]["eval_loss"]) == ("NaN", None)
+    assert (found["scalars"]["log_prob"]["value"], document["problems"]) == ("-Inf", [])
+    assert result.returncode == 0 and "no difference" in result.stderr
+
+
+def test_inspect_shows_names_as_text(run, world):
+    world.job("[bold]a\x1b[2J").train(3)
+    assert "[bold]a\\x1b[2J" in run("inspect", world.root).stdout
+
+
+def test_marks_add_up_and_a_foreign_file_is_left_alone(run, tmp_path):
+    run("mark", ".", "--label", "a=1", "--label", "b=2", "--mute", "1h")
+    run("mark", ".", "--label", "a=", "--exit-code", "3", "--mute", "0")
+    mark = decode_mark((tmp_path / FILE_NAME).read_bytes())
+    assert (mark.labels, mark.exit_code, mark.muted_until) == ({"b": "2"}, 3, None)
+    (tmp_path / FILE_NAME).write_text('{"version": 2}')
+    assert "format version is 2" in run("mark", ".", "--mute", "1h").stderr
+    assert (tmp_path / FILE_NAME).read_text() == '{"version": 2}'
+
+
+def test_serve_imports_nothing_heavy():
+    probe = (
+        "import sys, training_exporter.cli.serve, training_exporter.serving; print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
+    assert "training_exporter.exporter" in loaded
+    assert not {"pandas", "tbparse", "torch", "httpx", "reportlab", "rich", "grpc"} & set(loaded)
