@@ -1,4 +1,4 @@
-"""Real training processes that are killed, stopped, interrupted and resumed under a real exporter."""
+"""Real processes that are killed, stopped, interrupted and resumed under a real exporter."""
 
 import os
 import signal

@@ -35,7 +35,7 @@ def full_scrape(world):
     world.start(labels={"team": "nlp"}).job("oom").train(3)
     world.write("oom/nohup.out", OOM)
     job = world.job('spiky "训练"')
-    tags = "eval/loss lr grad_norm loss_scale accuracy reward epoch tokens_per_second samples_per_second"
+    tags = "eval/loss lr grad_norm loss_scale accuracy reward epoch tokens/s samples/s"
     job.train(80).train(4, loss=lambda _: 30.0).train(20, loss=healthy_loss)
     job.log(dict.fromkeys(tags.split(), 0.5))
     world.write(

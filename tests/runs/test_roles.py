@@ -12,18 +12,88 @@ def roles_of(world, tags, **settings):
 @pytest.mark.parametrize(
     "expected",
     [
-        {"loss": "Loss/train", "eval_loss": "Loss/test", "learning_rate": "LearningRate", "accuracy": "Acc/val", None: ["Acc/train", "Loss/kl", "best_loss"]},
-        {"loss": "训练/损失", "eval_loss": "验证/损失", "learning_rate": "学习率", "grad_norm": "梯度范数"},
-        {"loss": "train_loss_step", "learning_rate": "lr-AdamW", "grad_norm": "grad_2.0_norm_total", None: ["train_loss_epoch", "lr-AdamW-momentum", "grad_2.0_norm/fc.weight"]},
-        {"loss": "lm loss", "eval_loss": "lm loss validation", "learning_rate": "learning-rate", "grad_norm": "grad-norm", "loss_scale": "loss-scale", "step_duration_seconds": "iteration-time", None: ["lm loss vs samples", "throughput", "params-norm", "load_balancing_loss", "lm loss validation ppl"]},
-        {"loss": "Train/Samples/train_loss", "learning_rate": "Train/Samples/lr", "loss_scale": "Train/Samples/loss_scale"},
-        {"loss": "loss_metrics/global_avg_loss", "eval_loss": "validation_metrics/loss", "learning_rate": "lr/AdamW/0", "grad_norm": "grad_norm", "tokens_per_second": "throughput(tps)", None: ["loss_metrics/global_max_loss", "tflops"]},
-        {"loss": "actor/pg_loss", "learning_rate": "actor/lr", "grad_norm": "actor/grad_norm", "reward": "critic/rewards/mean", "tokens_per_second": "perf/throughput", None: ["critic/vf_loss", "critic/lr", "critic/grad_norm", "critic/rewards/max", "actor/kl_loss"]},
-        {"loss": "train/loss", "eval_loss": "eval/wiki_loss", "reward": "train/reward", "epoch": "train/epoch", None: ["train/train_loss", "train/reward_std", "train/rewards/format/mean", "eval/samples_per_second", "train/num_tokens"]},
-        {"loss": "train/total_loss", "tokens_per_second": "perf/tokens_per_sec", None: ["train/box_loss", "grad_norm/layer3"]},
+        {
+            "loss": "Loss/train",
+            "eval_loss": "Loss/test",
+            "learning_rate": "LearningRate",
+            "accuracy": "Acc/val",
+            None: ["Acc/train", "Loss/kl", "best_loss"],
+        },
+        {
+            "loss": "训练/损失",
+            "eval_loss": "验证/损失",
+            "learning_rate": "学习率",
+            "grad_norm": "梯度范数",
+        },
+        {
+            "loss": "train_loss_step",
+            "learning_rate": "lr-AdamW",
+            "grad_norm": "grad_2.0_norm_total",
+            None: ["train_loss_epoch", "lr-AdamW-momentum", "grad_2.0_norm/fc.weight"],
+        },
+        {
+            "loss": "lm loss",
+            "eval_loss": "lm loss validation",
+            "learning_rate": "learning-rate",
+            "grad_norm": "grad-norm",
+            "loss_scale": "loss-scale",
+            "step_duration_seconds": "iteration-time",
+            None: [
+                "lm loss vs samples",
+                "throughput",
+                "params-norm",
+                "load_balancing_loss",
+                "lm loss validation ppl",
+            ],
+        },
+        {
+            "loss": "Train/Samples/train_loss",
+            "learning_rate": "Train/Samples/lr",
+            "loss_scale": "Train/Samples/loss_scale",
+        },
+        {
+            "loss": "loss_metrics/global_avg_loss",
+            "eval_loss": "validation_metrics/loss",
+            "learning_rate": "lr/AdamW/0",
+            "grad_norm": "grad_norm",
+            "tokens_per_second": "throughput(tps)",
+            None: ["loss_metrics/global_max_loss", "tflops"],
+        },
+        {
+            "loss": "actor/pg_loss",
+            "learning_rate": "actor/lr",
+            "grad_norm": "actor/grad_norm",
+            "reward": "critic/rewards/mean",
+            "tokens_per_second": "perf/throughput",
+            None: [
+                "critic/vf_loss",
+                "critic/lr",
+                "critic/grad_norm",
+                "critic/rewards/max",
+                "actor/kl_loss",
+            ],
+        },
+        {
+            "loss": "train/loss",
+            "eval_loss": "eval/wiki_loss",
+            "reward": "train/reward",
+            "epoch": "train/epoch",
+            None: [
+                "train/train_loss",
+                "train/reward_std",
+                "train/rewards/format/mean",
+                "eval/samples_per_second",
+                "train/num_tokens",
+            ],
+        },
+        {
+            "loss": "train/total_loss",
+            "tokens_per_second": "perf/tokens_per_sec",
+            None: ["train/box_loss", "grad_norm/layer3"],
+        },
     ],
     ids=lambda expected: expected["loss"],
-)  # fmt: skip
+)
 def test_each_frameworks_tags_get_their_roles(world, expected):
     wanted = {role: tag for role, tag in expected.items() if role}
     roles = roles_of(world, [*expected.get(None, []), *wanted.values()])

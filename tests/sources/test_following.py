@@ -137,7 +137,16 @@ def test_a_table_that_is_rewritten_does_not_renew_its_old_incidents(world, healt
 def test_links_are_followed_once_and_loops_are_harmless(world, healthy, tmp_path):
     world.job("a").train(2)
     world.job("../outside").train(2)
-    for name, target in [("latest", "a"), ("a/up", ".."), ("self", "self"), ("a/top", "/"), ("x.log", "gone"), ("far", "../outside"), ("far/loop", "."), ("far2", "../outside")]:  # fmt: skip
+    for name, target in [
+        ("latest", "a"),
+        ("a/up", ".."),
+        ("self", "self"),
+        ("a/top", "/"),
+        ("x.log", "gone"),
+        ("far", "../outside"),
+        ("far/loop", "."),
+        ("far2", "../outside"),
+    ]:
         (world.root / name).symlink_to(target)
     assert len(world.wait(1).runs) == 3 and "a" in world.runs
 
