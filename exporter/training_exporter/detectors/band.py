@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from itertools import pairwise
-from math import inf, log
+from math import expm1, inf, log
 from statistics import median
 from typing import NamedTuple
 
@@ -62,7 +62,7 @@ class Band:
         self.drift_base = 0.0
         self.drift_limit = inf
         self.trained = False  # The loss is of the sort that falls, and has fallen.
-        self._start = 0.0  # The highest level of the warm-up.
+        self.start = 0.0  # The highest level of the warm-up.
         self._best = inf
         self._low = inf
         self._values: list[float] = []
@@ -83,8 +83,8 @@ class Band:
         self.block = min(max(1, self.count // 16), LARGEST_BLOCK)
         self._values = (self._values + values)[-WINDOW:]
         self.level = median(self._values[-max(3, self.count // 6) :])
-        if self.count <= WARM_UP:
-            self._start = max(self._start, self.level)
+        if FEWEST <= self.count <= WARM_UP:
+            self.start = max(self.start, min(self.level, median(self._values[-FEWEST:])))
         if self.count >= FEWEST:
             self._remember_window()
             self._set_limits()
@@ -98,10 +98,10 @@ class Band:
     def _set_limits(self) -> None:
         _, levels, heights, climbs = zip(*self._windows, strict=True)
         level, noise = self.level, self._noise(sorted(heights))
-        if 0 < level < self._start - max(0.15 * self._start, noise):
+        if 0 < level < self.start - max(0.15 * self.start, noise):
             self.trained = True
         caution = self._margin * (1 + YOUTH / self.count)
-        least, start = self._least_rise(), min(self._start, 2.5)
+        least, start = self._least_rise(), min(self.start, 2.5)
         self._low = min(levels)
         wander = self._low + caution * RECORD_HEADROOM * max(climbs)
         self.limits = [
@@ -113,31 +113,37 @@ class Band:
             for _, of_level, of_noise, of_start in RUNGS
         ]
         if self.count >= WARM_UP // 2:
-            self._best = min(self._best, level)
             self._set_drift_limit(levels, caution, max(noise, least))
 
     def _set_drift_limit(self, levels: Sequence[float], caution: float, noise: float) -> None:
         if self.trained:
-            self.drift_base = self._best
-            self.drift_limit = self._best + caution * max(DRIFT * abs(self._best), noise)
+            base = self.drift_base = self._best = min(self._best, self.level)
+            self.drift_limit = base + caution * max(DRIFT * abs(base), noise)
         elif self.count >= WARM_UP:
             # Adversarial and policy losses may grow all run long, so look back only a little.
             base = self.drift_base = min(levels[len(levels) // 2 :])
             self.drift_limit = min(
                 base + caution * max(DRIFT_UNTRAINED * abs(base), noise),
-                caution * (SEVERAL_FOLD * max(self._start, CHANCE) + noise),
+                caution * (SEVERAL_FOLD * max(self.start, CHANCE) + noise),
             )
 
     def _noise(self, ranked: list[float]) -> float:
         noise = max(USUAL_HEADROOM * ranked[len(ranked) * 3 // 4], RECORD_HEADROOM * ranked[-1])
-        if self.count < 2 * WINDOW:  # Too few points to have shown their tail yet.
-            return max(noise, 3 * median(abs(a - b) for a, b in pairwise(self._values)))
-        return noise
+        return max(noise, self._likely_noise()) if self.count < 2 * WINDOW else noise
+
+    def _likely_noise(self) -> float:
+        """Before a loss has shown its tail, guesses it from the moves between points."""
+        if min(self._values) <= 0:
+            return 3 * median(abs(a - b) for a, b in pairwise(self._values))
+        move = median(abs(log(a) - log(b)) for a, b in pairwise(self._values))
+        return self.level * expm1(min(3 * move, 3))
 
     def _least_rise(self) -> float:
         if self.trained:
-            return min(NEGLIGIBLE, 0.02 * self._start)
-        if self.count < WARM_UP:
-            size = abs(self.level)
-            return max(NEGLIGIBLE, size / 4, min(2 * size, CHANCE - size))
-        return NEGLIGIBLE
+            return min(NEGLIGIBLE, 0.02 * self.start)
+        if self.count >= WARM_UP:
+            return NEGLIGIBLE
+        size = abs(self.level)
+        if size < 10 * NEGLIGIBLE:  # A policy loss that has yet to show its scale.
+            return CHANCE
+        return max(size / 4, min(2 * size, CHANCE - size))

@@ -34,7 +34,8 @@ class Lookout:
         # Learning lags, so that the foot of a rise does not widen the band.
         lag = min(band.block, LONGEST_RUNG)
         due = band.block + lag
-        collapsed = 0.0 if band.level > NEGLIGIBLE else inf
+        # A zero says nothing of the band if it is a collapse, or if there has been nothing else.
+        skipped = 0.0 if band.level > NEGLIGIBLE or not band.count else inf
         for index in range(start, stop):
             value = values[index]
             if value > lowest:
@@ -45,7 +46,7 @@ class Lookout:
                     return Stop(index, Breach(high, band.level, lowest))
                 continue
             high = 0
-            if value == value and value != collapsed:
+            if value == value and value != skipped:
                 unlearnt.append(value)
                 if len(unlearnt) >= due:
                     return self._end_block(index, lag)

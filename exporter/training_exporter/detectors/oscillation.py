@@ -16,7 +16,7 @@ OSCILLATION = Symptom(Kind.LOSS_OSCILLATION, "swing")
 BLOCK = 48
 CYCLES = 2  # At least so many in a block.
 SWING = 0.1  # Of the level.
-RHYTHM = 0.7  # The share of the variance at one frequency.
+RHYTHM = 0.75  # The share of the variance at the strongest frequencies.
 WIDER = 5.0
 BLOCKS_IN_A_ROW = 2
 
@@ -68,6 +68,6 @@ def _measure(blocks: Floats) -> Iterator[tuple[float, float, float]]:
     ranked = np.sort(flat)
     swing = np.minimum(ranked[:, BLOCK * 3 // 4] - ranked[:, BLOCK // 4], 8 * moves)
     power = np.abs(np.fft.rfft(flat)) ** 2
-    # A frequency between two bins shows in both.
-    rhythm = (power[:, CYCLES:-1] + power[:, CYCLES + 1 :]).max(axis=1) / power.sum(axis=1)
+    # Three, because a frequency may fall between two bins or have a harmonic.
+    rhythm = np.sort(power[:, CYCLES:])[:, -3:].sum(axis=1) / power.sum(axis=1)
     return zip(level.tolist(), swing.tolist(), rhythm.tolist(), strict=True)

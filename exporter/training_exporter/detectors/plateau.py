@@ -41,7 +41,9 @@ class LossPlateau(Detector):
             yield PLATEAU.ends(at)
         self._levels.append(at.value)
         self._steps.append(at.step)
-        if len(self._levels) >= FEWEST_BLOCKS:
+        # A resumed log has to grow before it can speak for the run.
+        covers_run = self._steps[0] <= at.step / 2 or self._blocks.size == LARGEST_BLOCK
+        if len(self._levels) >= FEWEST_BLOCKS and covers_run:
             yield from self._judge(at)
         if len(self._levels) == MOST_BLOCKS:
             self._make_room()

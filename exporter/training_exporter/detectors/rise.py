@@ -8,7 +8,7 @@ from statistics import median
 
 import numpy as np
 
-from training_exporter.detectors.band import LONGEST_RUNG, MEMORY, SEVERAL_FOLD, WINDOW
+from training_exporter.detectors.band import DRIFT, LONGEST_RUNG, MEMORY, SEVERAL_FOLD, WINDOW
 from training_exporter.detectors.base import Detector, Point, Signal, Stretch, Symptom, point_of
 from training_exporter.detectors.lookout import Breach, Lookout
 from training_exporter.detectors.model import Track
@@ -22,8 +22,8 @@ DIVERGENCE = Symptom(Kind.LOSS_DIVERGENCE, "rise")
 RECOVERY = 7  # A rise is over when the median of this many is back in the band.
 LASTING = 20  # A spike that is not falling after this many is a divergence.
 LONGEST_SPIKE = 100
-AFTERMATH = 100  # Until a diverged loss has been steady this long, a rise is the same incident.
-SLOW_AFTERMATH = 500  # The same for a slow rise.
+AFTERMATH = 150  # Until a diverged loss has been steady this long, a rise is the same incident.
+AT_REST = 500  # A diverged loss that has been steady this long has found its new level.
 SETTLING = 5  # After a resume, these show the checkpoint's own level.
 
 HABIT = 3  # This many small spikes close together are the run's way, and widen its band.
@@ -84,8 +84,9 @@ class LossRise(Detector):
             index += 1
 
     def _open(self, breach: Breach, track: Track, index: int) -> Iterator[Signal]:
-        aftermath = AFTERMATH if breach.points else SLOW_AFTERMATH
-        if self._divergence and self._lookout.band.count < aftermath:
+        band = self._lookout.band
+        still_rising = breach.level - band.start > DRIFT * abs(band.start)
+        if self._divergence and (band.count < AFTERMATH or still_rising):
             self._start_afresh()
             return
         at, first = point_of(track, index), index - max(breach.points - 1, 0)
@@ -137,7 +138,7 @@ class LossRise(Detector):
     def _follow_divergence(self, divergence: Rise, at: Point) -> Iterator[Signal]:
         """It ends back in the old band or, having come to rest, half the way back to it."""
         band = self._lookout.band
-        if band.count >= SLOW_AFTERMATH and divergence.peak == -inf:
+        if band.count >= AT_REST and divergence.peak == -inf:
             divergence.peak = band.level
         halfway = (divergence.level + divergence.peak) / 2
         if band.count >= RECOVERY and band.level <= max(divergence.recovered, halfway):

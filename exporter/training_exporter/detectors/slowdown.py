@@ -13,8 +13,8 @@ from training_exporter.vocabulary import Kind, Role
 
 SLOW = Symptom(Kind.SLOWDOWN, "slow")
 SLOWER = 0.6  # Than usual.
-# A lap is a whole number of strides, long enough to even out points that are written in bursts.
-STRIDE = 5  # Points.
+STRIDE = 5  # Points. A lap is a whole number of strides.
+BURST = 0.001  # Seconds. Points this close were held back and written together.
 SHORTEST_LAP = 2.0  # Seconds.
 LAPS = 4  # In a row, so that one evaluation or checkpoint is nothing.
 SHORTEST = 30.0  # Seconds.
@@ -32,13 +32,14 @@ class Slowdown(Detector):
         super().__init__(margin)
         self._pace = Pace(margin)
         self._timed = False  # A loss has come with a time.
-        self._points = {Role.LOSS: 0, Role.STEP_DURATION: 0}
+        self._losses = self._durations = 0  # Points of this attempt.
+        self._time = nan  # Of the last loss.
+        self._stride = -1  # The last that has been timed.
         self._lap_start = (0, nan)  # Step and time.
 
     def relaunch(self) -> None:
         """The new attempt may be on other hardware, so it sets its own pace."""
-        self._lap_start, self._timed = (0, nan), False
-        self._points = dict.fromkeys(self._points, 0)
+        self._lap_start, self._timed, self._durations = (0, nan), False, 0
         self._pace.relaunch()
 
     def feed(self, stretch: Stretch) -> Iterator[Signal]:
@@ -50,16 +51,20 @@ class Slowdown(Detector):
             self._timed = self._timed or bool(np.isfinite(losses.times).any())
             yield from self._time_losses(losses)
 
-    def _strides(self, track: Track, role: Role) -> slice:
-        seen = self._points[role]
-        self._points[role] += len(track.steps)
-        return slice(-seen % STRIDE, None, STRIDE)
+    def _timed_points(self, track: Track) -> list[int]:
+        """The first point of each stride that was not written in a burst with the one before."""
+        times, found = track.times, []
+        apart = ~(np.abs(times - np.concatenate(([self._time], times[:-1]))) < BURST)
+        for index in apart.nonzero()[0].tolist():
+            if (stride := (self._losses + index) // STRIDE) != self._stride:
+                self._stride = stride
+                found.append(index)
+        self._time, self._losses = float(times[-1]), self._losses + len(times)
+        return found
 
     def _time_losses(self, track: Track) -> Iterator[Signal]:
-        strides = self._strides(track, Role.LOSS)
-        indices = range(len(track.steps))[strides]
-        steps, times = track.steps[strides].tolist(), track.times[strides].tolist()
-        for index, step, time in zip(indices, steps, times, strict=True):
+        for index in self._timed_points(track):
+            step, time = track.steps.item(index), track.times.item(index)
             first_step, first_time = self._lap_start
             seconds = time - first_time
             if step < first_step or not 0 <= seconds < inf:
@@ -70,7 +75,9 @@ class Slowdown(Detector):
                     yield self._pace.signal(track, index)
 
     def _read_durations(self, track: Track, until: float) -> Iterator[Signal]:
-        for index in range(len(track.steps))[self._strides(track, Role.STEP_DURATION)]:
+        first = -self._durations % STRIDE
+        self._durations += len(track.values)
+        for index in range(first, len(track.values), STRIDE):
             duration, step = float(track.values[index]), int(track.steps[index])
             if track.order[index] > until:
                 return

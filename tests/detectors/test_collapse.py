@@ -1,0 +1,75 @@
+"""A loss that is not finite, whether it is logged as such, as 0, or not at all."""
+
+import numpy as np
+import pytest
+
+from tests.support.detection import Run, falling, scatter, with_values
+from training_exporter.vocabulary import Kind
+
+STEPS = np.arange(400)
+RATE = np.full(400, 1e-3)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("step", [0, 150])
+def test_one_non_finite_loss_is_an_episode_that_ends(value, step):
+    run = Run().log(loss=with_values(falling(300), step, step + 1, value))
+    assert [(each.kind, each.step, each.active) for each in run.found()] == [
+        ("loss_not_finite", step, False)
+    ]
+
+
+def test_nan_that_comes_and_goes_is_one_episode():
+    loss = np.where((STEPS > 100) & (STEPS % 3 == 0), np.nan, falling(400))
+    assert Run().log(loss=loss).kinds == ["loss_not_finite"]
+
+
+def test_a_healthy_new_attempt_ends_it_at_once():
+    run = Run().log(loss=[2, 2, np.nan]).relaunch().log(steps=[1], loss=[2])
+    assert run.only(Kind.LOSS_NOT_FINITE).end_step == 1
+
+
+@pytest.mark.parametrize("before", [4, 10, 200])
+def test_zeros_are_a_collapse_and_the_return_is_no_spike(before):
+    run = Run().log(loss=with_values(falling(400), before, before + 100, 0))
+    collapse = run.only(Kind.LOSS_COLLAPSE)
+    assert run.kinds == ["loss_collapse"]
+    assert (collapse.start_step, collapse.step, collapse.value) == (before, before + 2, 0)
+    assert collapse.end_step == before + 102
+
+
+def test_a_policy_loss_needs_longer():
+    loss = np.random.default_rng(0).normal(0, 0.1, 400)
+    assert Run().log(loss=with_values(loss, 200, 210, 0)).kinds == []
+    assert Run().log(loss=with_values(loss, 200, 400, 0)).kinds == ["loss_collapse"]
+
+
+@pytest.mark.parametrize("first", [[], [0.0001] * 30])
+def test_zero_with_a_nan_norm_is_a_collapse_whatever_came_before(first):
+    loss = [*first, *[0] * 6]
+    norms = with_values(np.ones(len(loss)), len(first), None, np.nan)
+    run = Run().log(steps=10 * np.arange(len(loss)), loss=loss, grad_norm=norms)
+    assert run.only(Kind.LOSS_COLLAPSE).active
+
+
+def test_a_loss_that_is_always_zero_is_silent_through_fp16_calibration():
+    norms = with_values(scatter(400), 0, 10, np.nan)
+    assert Run().log(loss=np.zeros(400), grad_norm=norms).kinds == []
+
+
+@pytest.mark.parametrize("companion", ["learning_rate", "grad_norm"])
+def test_a_loss_that_stops_while_the_rest_goes_on(companion):
+    loss = np.ma.masked_where((STEPS >= 200) & (STEPS < 300), falling(400))
+    collapse = Run().log(loss=loss, **{companion: RATE}).only(Kind.LOSS_COLLAPSE)
+    assert (collapse.tag, collapse.start_step, collapse.end_step) == ("loss", 199, 300)
+    assert collapse.step <= 205
+
+
+@pytest.mark.parametrize("logged", [STEPS % 50 == 0, STEPS > 100, STEPS < 0, STEPS == 0])
+def test_a_loss_that_is_rare_late_or_never_logged_is_not_missing(logged):
+    assert Run().log(learning_rate=RATE, loss=np.ma.array(falling(400), mask=~logged)).kinds == []
+
+
+def test_tags_from_two_files_are_not_taken_for_a_missing_loss():
+    run = Run().log(loss=falling(400)).log(steps=np.arange(800), learning_rate=np.ones(800))
+    assert run.kinds == []

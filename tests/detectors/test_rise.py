@@ -1,0 +1,171 @@
+import numpy as np
+import pytest
+
+from tests.support.detection import Run, falling, raised, scatter, with_values
+from training_exporter.vocabulary import Kind
+
+COUNT = 3000
+STEPS = np.arange(COUNT)
+DECAY = np.exp(-STEPS / 300)
+
+HEALTHY = {
+    "diffusion": lambda r: (0.05 + DECAY) * r.lognormal(0, 1, COUNT),
+    "batch of one": lambda r: (0.2 + 2 * DECAY) * r.exponential(1, COUNT),
+    "policy loss": lambda r: 0.02 * r.standard_t(3, COUNT),
+    "policy loss, mostly 0": lambda r: (r.random(COUNT) < 0.15) * r.exponential(0.1, COUNT),
+    "policy loss, 0 at first": lambda r: (STEPS > 300) * r.normal(0.02, 0.02, COUNT),
+    "growing KL term": lambda r: (0.04 * (1 - DECAY) * r.lognormal(0, 0.3, COUNT)).round(4),
+    "generator": lambda r: (1 + STEPS / COUNT) * r.lognormal(0, 0.3, COUNT),
+    "critic below 0": lambda r: -1 - 5 * DECAY + r.normal(0, 0.5, COUNT),
+    "converges to 0": lambda r: (2 * DECAY**2 * r.lognormal(0, 0.8, COUNT)).round(4),
+    "hinge reaches 0": lambda r: np.maximum(0, 1 - STEPS / r.uniform(300, 900)),
+    "drops each epoch": lambda r: 0.4 ** (STEPS // 500) * r.lognormal(0, 0.05, COUNT),
+    "lone hard batches": lambda r: falling(COUNT) * np.where(STEPS % r.integers(90, 200), 1, 3),
+    "rises in warm-up": lambda r: np.interp(STEPS, [0, r.integers(20, 80), 400], [2, 2.8, 1]),
+    "detector warm-up": lambda r: np.interp(STEPS, [0, 80, 140, COUNT], [0.1, 1.4, 1.1, 0.4]),
+}
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("family", HEALTHY)
+def test_healthy_curves_are_silent(family, seed):
+    assert Run().log(loss=HEALTHY[family](np.random.default_rng(seed))).loss_kinds == []
+
+
+@pytest.mark.parametrize("family", HEALTHY)
+def test_a_spike_and_a_later_divergence_are_found_in_each(family):
+    loss = HEALTHY[family](np.random.default_rng(7))
+    height = max(4 * np.ptp(loss[700:]), abs(loss[1500]), 0.4)
+    loss[1500:1540] += height * np.exp(-np.arange(40) / 6)
+    loss[2400:] += height
+    run = Run().log(loss=loss)
+    assert 1500 <= run.found(Kind.LOSS_SPIKE)[0].step <= 1503
+    assert run.only(Kind.LOSS_DIVERGENCE).start_step in range(2395, 2401)
+
+
+def test_a_spike_is_one_episode_with_its_facts():
+    loss = raised(falling(1000), 500, 510, 2)
+    run = Run().log(loss=loss)
+    spike = run.only(Kind.LOSS_SPIKE)
+    assert run.kinds == ["loss_spike"]
+    assert (spike.start_step, spike.step, spike.time, spike.value) == (500, 501, 501, loss[501])
+    assert spike.expected == pytest.approx(loss[499], rel=0.05)
+    assert 510 <= spike.end_step <= 515
+
+
+@pytest.mark.parametrize("before", [10, 20, 30, 45, 60])
+@pytest.mark.parametrize("half_life", [30, 100, 10_000])
+def test_a_short_spike_in_a_young_run_is_found_while_it_lasts(before, half_life):
+    loss = 2 * 0.5 ** (np.arange(before + 30) / half_life) * scatter(before + 30, 0.01)
+    run = Run().log(loss=raised(loss, before, before + 4, 2.5))
+    assert run.kinds == ["loss_spike"]
+    assert run.only(Kind.LOSS_SPIKE).step == before + 1
+
+
+def test_a_loss_of_any_scale_is_judged():
+    assert Run().log(loss=1e-4 * raised(falling(600), 400, 406, 3)).kinds == ["loss_spike"]
+
+
+def test_every_large_spike_counts():
+    loss = falling(3000)
+    for start in range(300, 3000, 300):
+        loss = raised(loss, start, start + 5, 3)
+    assert Run().log(loss=loss).kinds == ["loss_spike"] * 9
+
+
+def test_small_spikes_that_keep_coming_become_the_runs_habit():
+    loss = falling(6000)
+    for start in range(300, 6000, 100):
+        loss = raised(loss, start, start + 3, 1.27)
+    assert 1 <= len(Run().log(loss=loss).loss_kinds) <= 6
+
+
+def test_a_spike_that_stays_becomes_a_divergence_and_ends_when_it_recovers():
+    run = Run().log(loss=raised(falling(1500), 500, 900, 1.6))
+    spike, divergence = run.found()
+    assert (spike.kind, divergence.kind) == (Kind.LOSS_SPIKE, Kind.LOSS_DIVERGENCE)
+    assert (divergence.start_step, divergence.step) == (500, spike.end_step)
+    assert divergence.step <= 525
+    assert 900 < divergence.end_step < 1000
+
+
+@pytest.mark.parametrize("growth", [0.0005, 0.002, 0.02])
+def test_a_slow_rise_is_one_divergence(growth):
+    loss = falling(4000) * np.exp(growth * np.maximum(0, np.arange(4000) - 2000))
+    divergence = Run().log(loss=loss).only(Kind.LOSS_DIVERGENCE)
+    assert divergence.active
+    assert divergence.value < 2 * divergence.expected
+
+
+def test_a_loss_that_only_ever_creeps_up_diverges():
+    assert Run().log(loss=np.linspace(2, 12, 3000) * scatter(3000, 0.01)).loss_kinds == [
+        "loss_divergence"
+    ]
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        [2.3] + [11.0] * 6,
+        [2.3, 2.2, 2.1, 9, 12, 11, 13, 12, 14],
+        2.0 * 1.3 ** np.arange(14),
+        np.interp(np.arange(70), [0, 40], [2, 10]),
+        np.interp(np.arange(200), [0, 40], [0.2, 1]),
+    ],
+)
+def test_a_lasting_several_fold_rise_in_the_first_steps(loss):
+    assert Run().log(loss=loss).only(Kind.LOSS_DIVERGENCE).active
+
+
+def test_a_diverged_run_is_still_watched():
+    loss = raised(raised(falling(2000), 500, 2000, 2), 1200, 1206, 3)
+    assert Run().log(loss=loss).loss_kinds == ["loss_spike", "loss_divergence", "loss_spike"]
+
+
+@pytest.mark.parametrize("announced", [True, False])
+@pytest.mark.parametrize("checkpoint", [0, 20, 300, 950])
+def test_a_rollback_is_silent_and_a_later_spike_is_not(checkpoint, announced):
+    run = Run().log(loss=falling(1000))
+    if announced:
+        run.relaunch()
+    loss = raised(falling(2000, seed=5), checkpoint + 60, checkpoint + 65, 2.5)
+    run.log(steps=range(checkpoint, 2000), loss=loss[checkpoint:])
+    assert [(each.kind, each.step) for each in run.found()] == [("loss_spike", checkpoint + 61)]
+
+
+@pytest.mark.parametrize(("checkpoint", "healthy"), [(50, True), (800, True), (800, False)])
+def test_a_divergence_ends_if_the_new_attempt_is_healthy(checkpoint, healthy):
+    diverged = raised(falling(1000), 600, 1000, 2)
+    again = (falling(1000) if healthy else diverged)[checkpoint : checkpoint + 10]
+    run = Run().log(loss=diverged).relaunch()
+    run.log(steps=range(checkpoint, checkpoint + 10), loss=again)
+    assert run.only(Kind.LOSS_DIVERGENCE).active is not healthy
+
+
+def test_a_resume_that_has_lost_its_weights_diverges():
+    run = Run().log(loss=falling(1000)).relaunch().log(loss=11 * scatter(40, 0.01))
+    assert run.only(Kind.LOSS_DIVERGENCE).active
+
+
+@pytest.mark.parametrize("steps", [STEPS % 100, STEPS % 2, STEPS // 4, STEPS * 0])
+def test_steps_that_restart_or_repeat_hide_nothing(steps):
+    loss = raised(falling(COUNT), 1550, 1556, 2)
+    assert Run().log(steps=steps, loss=loss).loss_kinds == ["loss_spike"]
+
+
+def test_nan_takes_over_from_a_spike():
+    run = Run().log(loss=with_values(raised(falling(300), 200, 204, 5), 204, 300, np.nan))
+    assert [(each.kind, each.active) for each in run.found()] == [
+        ("loss_spike", False),
+        ("loss_not_finite", True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("factor", "found_by"),
+    [(1.18, ["high"]), (1.28, ["normal", "high"]), (2, ["low", "normal", "high"])],
+)
+def test_sensitivity(factor, found_by):
+    loss = raised(falling(2000, noise=0.003), 1500, 1503, factor)
+    levels = ("low", "normal", "high")
+    assert [each for each in levels if Run(sensitivity=each).log(loss=loss).kinds] == found_by
