@@ -97,7 +97,7 @@ class Exporter:
         is_due = abs(now - saved_at) >= _SAVE_SECONDS
         if is_due and not self._simulated:
             self._host_memory = available_host_memory(self._proc)
-        if changed is not None and (is_due or revision != self.tracker.memory_revision):
+        if changed is not None and (is_due or revision != self.tracker.roster.memory_revision):
             self._loop.in_background(self._prepare_save(now))
 
     def _find_card_use(self, jobs: Mapping[str, Job]) -> CardUse:
@@ -105,7 +105,7 @@ class Exporter:
 
     def _prepare_save(self, now: float) -> Callable[[], None]:
         """The caller does the writing, since the state folder may be on a mount that hangs."""
-        self._saved = (now, self.tracker.memory_revision)
+        self._saved = (now, self.tracker.roster.memory_revision)
         state = self._state
         if state is None:
             return lambda: None

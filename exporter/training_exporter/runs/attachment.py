@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from training_exporter.runs.layout import is_version_folder
-from training_exporter.runs.likeness import contradicts, ended_before, same_losses
+from training_exporter.runs.likeness import contradicts, ended_before, is_another_job, same_losses
 from training_exporter.runs.run import Run
 from training_exporter.sources.paths import is_within, lineage, relative_to
 
@@ -38,7 +38,8 @@ class Attachment:
 
     def by_evidence(self, log: Run) -> Run | None:
         for channel in log.channels:
-            if run := self._by_key.get(self._by_process.get(channel.found.path, "")):
+            run = self._by_key.get(self._by_process.get(channel.found.path, ""))
+            if run is not None and not is_another_job(log, run):
                 return run
         named = self._named_by(log)
         if run := _sole(named):

@@ -1,17 +1,18 @@
 """Joins runs to their processes, and through those to their logs and cards."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from training_exporter.processes.model import CardUse, Job, JobClues, Writer
 from training_exporter.runs.review import WatchedRun
+from training_exporter.runs.surroundings import NO_JOB
 from training_exporter.sources.disk import Disk
 from training_exporter.sources.formats import CONSOLE
 from training_exporter.sources.paths import readable_name
 
 _NEWEST_FILES = 64
+_QUIET_RUNS_JOINED = 20
 
 
 @dataclass(frozen=True)
@@ -27,43 +28,63 @@ class Joining:
         self._machine = machine
         self._disk = disk
         self._real_paths: dict[str, str] = {}
+        self._earlier_real_paths: dict[str, str] = {}
         self.card_use = CardUse()
 
-    def join(self, runs: Sequence[WatchedRun], logs: Sequence[str], now: float) -> bool:
-        """Updates each run's job. True if a log turned out to be some run's."""
-        known, self._real_paths = self._real_paths, {}
-
-        def real(path: str) -> str:
-            if path not in known:
-                known[path] = path
-                with suppress(OSError):
-                    known[path] = self._disk.call(path, os.path.realpath)
-            self._real_paths[path] = known[path]
-            return known[path]
-
-        jobs = self._machine.find_jobs({one.run.key: _clues(one, real) for one in runs})
+    def join(self, runs: Sequence[WatchedRun], logs: Iterable[str], now: float) -> list[WatchedRun]:
+        """Updates each run's job, logs and cards, and returns the runs that changed."""
+        self._earlier_real_paths, self._real_paths = self._real_paths, {}
+        clues = {one.run.key: self._clues(one) for one in _worth_joining(runs)}
+        jobs = self._machine.find_jobs(clues)
         self.card_use = self._machine.find_card_use(jobs)
-        written = {file for job in jobs.values() for file in job.console_files}
-        by_real_path = {real(path): path for path in logs} if written else {}
-        changed = False
-        for one in sorted(runs, key=lambda one: one.run.started or 0):
-            job = one.around.job = jobs.get(one.run.key, Job())
-            one.around.job_seen_at = now
-            own = tuple(sorted(by_real_path[f] for f in job.console_files if f in by_real_path))
-            # Names go into the state file, which holds only valid text.
-            own = tuple(path for path in own if readable_name(path) == path)
-            if own and own != one.memory.logs:
-                one.memory.logs, changed = own, True
+        has_logs = any(job.console_files for job in jobs.values())
+        # Their names go into the state file, which holds only valid text.
+        by_real_path = {self._real(p): p for p in logs if has_logs and readable_name(p) == p}
+        changed = []
+        for one in runs:
+            around, job = one.around, jobs.get(one.run.key, NO_JOB)
+            cards = self.card_use.runs.get(one.run.key, {})
+            if (job is not around.job and job != around.job) or cards != around.cards:
+                changed.append(one)
+            around.job, around.job_seen_at, around.cards = job, now, cards
+            if own := [by_real_path[file] for file in job.console_files if file in by_real_path]:
+                one.memory.logs = tuple(sorted(own))
         return changed
 
+    def _clues(self, one: WatchedRun) -> JobClues:
+        members = [m for channel in one.run.sources for m in channel.members[-_NEWEST_FILES:]]
+        names = (member.name for member in members)
+        return JobClues(
+            writers=tuple(Writer(n.pid, n.host, n.created) for n in names if n.pid and n.created),
+            files=frozenset(self._real(member.found.path) for member in members),
+            known=one.memory.anchors,
+        )
 
-def _clues(watched: WatchedRun, real: Callable[[str], str]) -> JobClues:
-    members = [
-        member for channel in watched.run.sources for member in channel.members[-_NEWEST_FILES:]
-    ]
-    names = (member.name for member in members if member.found.format is not CONSOLE)
-    return JobClues(
-        writers=tuple(Writer(n.pid, n.host, n.created) for n in names if n.pid and n.created),
-        files=frozenset(real(member.found.path) for member in members),
-        known=watched.memory.anchors,
-    )
+    def _real(self, path: str) -> str:
+        real = self._real_paths.get(path) or self._earlier_real_paths.get(path)
+        if real is None:
+            try:
+                real = self._disk.call(path, os.path.realpath)
+            except OSError:
+                return path
+        self._real_paths[path] = real
+        return real
+
+
+def _worth_joining(runs: Sequence[WatchedRun]) -> list[WatchedRun]:
+    """A job that hung before we came, or lingers after its end, still holds its cards."""
+    recent = [(one, one.snapshot) for one in runs if one.snapshot and not one.snapshot.archived]
+    quiet = [(one, snapshot.last_output or 0) for one, snapshot in recent if not one.is_live]
+    quiet.sort(key=lambda pair: (bool(pair[0].memory.anchors), pair[1]), reverse=True)
+    live = [one for one, _ in recent if one.is_live]
+    return live + [one for one, _ in quiet[:_QUIET_RUNS_JOINED]]
+
+
+def logs_by_process(runs: Iterable[WatchedRun]) -> dict[str, str]:
+    """Each log's run. Of several, the latest wins, and one that is more than a log wins first."""
+
+    def claim(one: WatchedRun) -> tuple[bool, float]:
+        return one.run.channels[0].format is not CONSOLE, one.run.started or 0
+
+    claimants = sorted((one for one in runs if one.memory.logs), key=claim)
+    return {log: one.run.key for one in claimants for log in one.memory.logs}

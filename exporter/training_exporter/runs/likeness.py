@@ -46,6 +46,11 @@ def ended_before(one: Run, other: Run) -> bool:
     return started is not None and one.modified < min(started, other.modified) - _CLOCK_SLACK
 
 
+def is_another_job(log: Run, run: Run) -> bool:
+    """The log goes on with losses of its own, long after the run's files stood still."""
+    return log.has_loss and run.has_loss and log.modified > run.modified + _LONG_AFTER
+
+
 def contradicts(log: Run, run: Run) -> bool:
     families = {_FAMILIES.get(name, name) for name in (log.framework, run.framework)}
     if len(families - {""}) > 1 and {"huggingface", "lightning", "keras", "mindspore"} & families:
@@ -53,7 +58,7 @@ def contradicts(log: Run, run: Run) -> bool:
     ours, theirs = _losses(log), _losses(run)
     if not (ours and theirs):
         return False
-    if log.modified > run.modified + _LONG_AFTER:
+    if is_another_job(log, run):
         return True
     # A log may print a running mean where the other has single steps, so compare only levels.
     logged, recent = ours[0].recent_values()[-5:], theirs[0].recent_values()

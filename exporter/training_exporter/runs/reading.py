@@ -26,7 +26,7 @@ class Reading:
 
     def replay(self, run: RunSnapshot) -> Iterator[Track | TensorStats | Launch]:
         """Every point of every exported tag, read again from the files in bounded memory."""
-        readout = Readout(self._tracker.watched[run.key].run)
+        readout = Readout(self._tracker.roster.by_key[run.key].run)
         for channel, scalars in readout.exported_tags:
             tags = {name for name, _ in scalars}
             is_main = channel is readout.channels[0]

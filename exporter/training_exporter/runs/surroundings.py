@@ -17,18 +17,17 @@ from training_exporter.sources.disk import Disk
 _holds_checkpoints = re.compile(r"(?:checkpoints?|ckpts?)(?:_\w+)?|weights|models?", re.I).fullmatch
 _holds_only_logs = re.compile(r"tensorboard|tb|summary|(?:\w+_)?logs?", re.I).fullmatch
 _SAME_SAVE_SECONDS = 60.0  # One save often writes several files.
-_NO_JOB = Job()
+NO_JOB = Job()
 
 
 @dataclass
 class Surroundings:
-    job: Job = _NO_JOB
+    job: Job = NO_JOB
     job_seen_at: float | None = None
     cards: Mapping[CardKey, float | None] = field(default_factory=dict)
     checkpoint: SavedCheckpoint | None = None
     checkpoint_interval: float | None = None
     filesystem: tuple[int, int] | None = None  # Bytes available, and in all.
-    surveyed: bool = False
 
     def checkpoint_time(self, now: float) -> float | None:
         return None if self.checkpoint is None else min(self.checkpoint.time, now)
@@ -49,7 +48,6 @@ class Surroundings:
                         usage.f_bavail * usage.f_frsize,
                         usage.f_blocks * usage.f_frsize,
                     )
-        self.surveyed = True
 
     def _take_latest(self, saved: list[SavedCheckpoint]) -> None:
         newest = max(one.time for one in saved)
