@@ -10,25 +10,25 @@ _SECRET_WORD = re.compile(
     r"|\w*(?:密码|密钥|口令|令牌)\w*"
 )
 # What makes a key a credential, as against `cache_key` or `label_key`.
-_KEY_KINDS = frozenset(
-    "api access secret private auth signing encryption license account app client master ssh "
-    "subscription wandb swanlab comet openai aws".split()
+_KEY_KIND = re.compile(
+    "api|access|secret|private|auth|signing|encryption|license|account|app|client|master|ssh"
+    "|subscription|wandb|swanlab|comet|openai|aws"
 )
 # What makes a token part of a vocabulary, or a count, as against `hub_token`.
-_MODEL_TOKEN_WORDS = frozenset(
-    "id ids pad eos bos unk sep cls mask special start end stop image img video audio vision "
-    "patch placeholder initializer instance class max min num per new next first last mean add "
-    "type level length len count budget limit loss accuracy acc dropout drop dim size embedding "
-    "dispatcher prefix suffix eot eod query sentinel weight weights ratio prob "
-    "unexpected".split()
+_MODEL_TOKEN_WORD = re.compile(
+    "ids?|pad|eos|bos|unk|sep|cls|mask|special|start|end|stop|image|img|video|audio|vision|patch"
+    "|placeholder|initializer|instance|class|max|min|num|per|next|first|last|mean|add|type|level"
+    "|length|len|count|budget|limit|loss|accuracy|acc|dropout|drop|dim|size|embedding|dispatcher"
+    "|prefix|suffix|eot|eod|query|sentinel|weights?|ratio|prob|unexpected"
 )
 
 _ASSIGNED = re.compile(
-    r"(?<![\w-])(?:(?P<flag>--?[A-Za-z][\w.-]{0,79})(?:=| +(?!-))"
+    r"(?<![\w-])(?:(?P<flag>--?[A-Za-z][\w.-]{0,79})(?:=| +(?!-)|[\"'], (?![\"']-))"
     r"|(?P<name>[^\W\d][\w-]{0,79})\\?[\"']?[ \t]{0,8}[=:：][ \t]{0,8})"
 )
 _VALUE = re.compile(
-    r"\\?\"[^\"]{0,4096}\"|'[^']{0,4096}'|(?:(?:Bearer|Basic|Token) +)?[^\s&]+?(?=[,;)\]}]?(?:[\s&]|$))",
+    r"\\?\"[^\"]{0,4096}\"|'[^']{0,4096}'"
+    r"|(?:(?:Bearer|Basic|Token) +)?[^\s&]+?(?=[,;)\]}]?(?:[\s&]|$))",
     re.IGNORECASE,
 )
 _NOTHING = re.compile(r"[\"']?(?:none|null|true|false|\*+|<\w+>|)[\"']?", re.IGNORECASE)
@@ -58,9 +58,9 @@ def is_secret_key(name: str) -> bool:
         return True
     if "token" in words:
         own_words = _WORD.findall(re.split(r"[./]", name)[-1])  # Not those of its section.
-        return _MODEL_TOKEN_WORDS.isdisjoint(word.lower() for word in own_words)
+        return not any(_MODEL_TOKEN_WORD.fullmatch(word.lower()) for word in own_words)
     is_key = "key" in words or "keys" in words
-    return is_key and not _KEY_KINDS.isdisjoint(words)
+    return is_key and any(_KEY_KIND.fullmatch(word) for word in words)
 
 
 def mask_secrets(text: str) -> str:

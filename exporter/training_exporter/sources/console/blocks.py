@@ -1,169 +1,184 @@
-"""Reads many lines at once, passing on only those that need to be read one by one.
+"""Reads many lines at once, with the result that reading them one by one would give.
 
-Most of a large log is noise, or one bar drawn again and again. In a *stretch* of redraws (the same
-bar, never going back, with nothing of meaning in between) the first and the last say all there is
-to say about progress, and the values of those in between can be read as a table.
+Most of a large log is routine, and two kinds of routine are read in bulk:
+
+- Redraws: one bar, never going back, with nothing of meaning in between. The first and last say
+  all there is about progress, and the values of those in between form a table.
+- Steady training: one kind of line of values, with at most one plain bar around it.
+
+The start and the end of either are still read line by line, which keeps the state right.
 """
-
-from itertools import count
 
 import numpy as np
 
-from training_exporter.arrays import Floats, Ints, Mask
-from training_exporter.sources.console.layout import Form, Layout
-from training_exporter.sources.console.shapes import IGNORED, ZERO_DIGITS, Shape, classify
+from training_exporter.arrays import Ints, Mask
+from training_exporter.sources.console.layout import Form, Layout, Purpose
+from training_exporter.sources.console.rows import Rows
+from training_exporter.sources.console.shapes import ZERO_DIGITS, classify
+from training_exporter.sources.console.trainer_dicts import DictTable
 from training_exporter.sources.console.transcript import Transcript
 
-_MIN_BULK_BYTES = 4096  # Below these, NumPy's overhead is more than it saves.
-_MIN_TABLE_ROWS = 12
-_IDENTITY_DIGITS = 24
-_WEIGHTS = np.cumprod(np.full(_IDENTITY_DIGITS, 1_000_003, dtype=np.int64))  # A hash; it may wrap.
+# Below these, NumPy's overhead is more than it saves.
+_MIN_BULK_BYTES = 8192
+_MIN_REDRAWS = 12
+_MIN_REPORTS = 32
+# This many lines of values are read one by one at either end of steady training.
+_MARGIN = 3
 
 
 def read_block(transcript: Transcript, block: bytes) -> None:
     """`block` holds whole lines."""
-    if len(block) >= _MIN_BULK_BYTES:
-        _Block(block).read(transcript)
-        return
-    for line in block.split(b"\n"):
-        if line:
+    if len(block) < _MIN_BULK_BYTES:
+        for line in filter(None, block.split(b"\n")):
             transcript.read(line, classify(line.translate(ZERO_DIGITS)))
+    elif rows := Rows(block):
+        _BlockReader(transcript, rows).read()
 
 
-class _Block:
-    """The lines of a block that are not ignored, as columns."""
+class _BlockReader:
+    def __init__(self, transcript: Transcript, rows: Rows) -> None:
+        self._transcript = transcript
+        self._rows = rows
+        self._identities = rows.identities()
+        self._is_bar = rows.where_tabular(lambda layout: layout.is_bar and bool(layout.step))
+        self._is_report = rows.where_tabular(_is_routine_report)
+        self._is_wipe = rows.where(lambda shape: shape.wipe)
+        self._has_values = rows.where_tabular(lambda layout: bool(layout.tags))
+        self._next = 0  # The first row that is not read yet.
 
-    def __init__(self, block: bytes) -> None:
-        self._block = block
-        self._bytes = np.frombuffer(block, dtype=np.uint8)
-        ends = np.flatnonzero(self._bytes == ord("\n"))
-        starts = np.concatenate([[0], ends[:-1] + 1])
+        follows_bar = self._follows(self._is_bar, np.greater_equal)
+        is_redraw = follows_bar & np.append(False, self._is_bar[:-1])
+        self._is_inner = is_redraw & np.append(is_redraw[1:], False)
+        is_superseded = np.append(rows.counts[1:] == rows.counts[:-1], False)
+        self._is_needed = ~self._is_inner | (self._has_values & ~is_superseded)
+        self._is_steady_bar = follows_bar & ~self._has_values
 
-        first_lines: dict[bytes, int] = {}
-        shapes = block.translate(ZERO_DIGITS).split(b"\n")
-        firsts = np.fromiter(map(first_lines.setdefault, shapes, count()), np.int64, len(ends))
-        self._shapes = [classify(shape) for shape in first_lines]
-        numbering = np.zeros(len(ends), dtype=np.int64)
-        numbering[list(first_lines.values())] = np.arange(len(first_lines))
-        kinds = numbering[firsts]
-
-        matters = np.array([shape is not IGNORED for shape in self._shapes])[kinds]
-        self._kinds, self._starts, self._ends = kinds[matters], starts[matters], ends[matters]
-        self._bars = [_whole_bar(shape) for shape in self._shapes]
-
-    def read(self, transcript: Transcript) -> None:
-        if not len(self._kinds):
-            return
-        counts = self._integers([bar and bar.step for bar in self._bars])
-        continues = self._continues_stretch(counts)
-        is_inside = continues & np.append(continues[1:], False)
-        has_values = np.array([bool(bar and bar.tags) for bar in self._bars])[self._kinds]
-        is_superseded = np.append(counts[1:] == counts[:-1], False)
-        needed = np.flatnonzero(~is_inside | (has_values & ~is_superseded))
-
-        # Runs of inner rows, each at a new step. The first may share its step with the row before.
-        edges = np.flatnonzero(np.diff(is_inside[needed], prepend=False, append=False))
-        runs = edges.reshape(-1, 2)
-        done = 0
-        for start, end in runs[runs[:, 1] - runs[:, 0] > _MIN_TABLE_ROWS].tolist():
-            self._read_rows(transcript, needed[done : start + 1])
-            done = start + 1
-            if self._read_table(transcript, needed[start:end], counts):
-                done = end
-        self._read_rows(transcript, needed[done:])
-
-    def _read_rows(self, transcript: Transcript, rows: Ints) -> None:
-        block, shapes, read = self._block, self._shapes, transcript.read
-        columns = (
-            self._starts[rows].tolist(),
-            self._ends[rows].tolist(),
-            self._kinds[rows].tolist(),
+    def read(self) -> None:
+        is_dict = self._rows.where_tabular(lambda layout: layout.form is Form.TRAINER_DICT)
+        follows_report = np.where(
+            is_dict,
+            self._follows(self._is_report, np.equal),
+            self._follows(self._is_report, np.greater),
         )
-        for start, end, kind in zip(*columns, strict=True):
-            read(block[start:end], shapes[kind])
+        for start, end in _runs(self._is_steady_bar | self._is_wipe | follows_report, _MIN_REPORTS):
+            reports = start + np.flatnonzero(self._is_report[start:end])
+            if len(reports) < _MIN_REPORTS:
+                continue
+            if is_dict[reports[0]]:
+                self._read_steady_dicts(reports)
+            else:
+                self._read_steady_reports(reports)
+        self._read_until(len(self._rows))
 
-    def _read_table(self, transcript: Transcript, rows: Ints, counts: Ints) -> bool:
-        """Reads all rows but the first, if that one was just taken for the training bar."""
-        first, rows = rows[0], rows[1:]
-        offset = transcript.bars.offset_if_at(int(counts[first]))
-        layout = self._bars[self._kinds[first]]
-        if offset is None or layout is None:
-            return False
-        tags = layout.names(self._block[self._starts[first] : self._ends[first]])
-        table = np.column_stack([self._floats(rows, column) for column in range(len(tags))])
-        transcript.bars.postfix.commit_many(tags, counts[rows] + offset, table)
-        return True
+    def _follows(self, among: Mask, order: np.ufunc) -> Mask:
+        """Which rows are like the previous one of `among`, with counts in the given order."""
+        rows = np.flatnonzero(among)
+        identities, counts = self._identities[rows], self._rows.counts[rows]
+        follows = np.zeros(len(among), dtype=bool)
+        follows[rows[1:]] = (identities[1:] == identities[:-1]) & order(counts[1:], counts[:-1])
+        return follows
 
-    def _continues_stretch(self, counts: Ints) -> Mask:
-        families: dict[object, int] = {None: 0}
-        keys = (bar and _family(bar) for bar in self._bars)
-        family = np.array([families.setdefault(key, len(families)) for key in keys])[self._kinds]
-        identity = self._identities()
-        is_same = (family[1:] == family[:-1]) & (identity[1:] == identity[:-1])
-        continues: Mask = np.append(False, is_same & (family[1:] > 0) & (counts[1:] >= counts[:-1]))
-        return continues
+    def _read_until(self, end: int) -> None:
+        needed = self._next + np.flatnonzero(self._is_needed[self._next : end])
+        done = 0
+        for start, stop in _runs(self._is_inner[needed], _MIN_REDRAWS):
+            # The first of them may share its step with the row before it.
+            self._read_rows(needed[done : start + 1])
+            done = start + 1
+            if self._read_redraws(needed[start], needed[done:stop]):
+                done, self._next = stop, int(needed[stop - 1]) + 1
+        self._read_rows(needed[done:])
 
-    def _identities(self) -> Ints:
-        """A hash of the digits that stay the same while a bar is the same bar."""
-        places = [_fixed_digits(bar) if bar else [] for bar in self._bars]
-        identity = np.zeros(len(self._kinds), dtype=np.int64)
-        for column in range(max(map(len, places))):
-            offsets = np.array([each[column] if column < len(each) else -1 for each in places])
-            offsets = offsets[self._kinds]
-            identity += (
-                self._bytes[self._starts + offsets] * (offsets >= 0) * _WEIGHTS[column : column + 1]
-            )
-        return identity
+    def _read_rows(self, wanted: Ints) -> None:
+        rows, transcript = self._rows, self._transcript
+        for row, line, shape in rows.each(wanted):
+            if row > self._next and not transcript.may_skip_redraws:
+                for _, redraw, its_shape in rows.each(np.arange(self._next, row)):
+                    transcript.read(redraw, its_shape)
+            transcript.read(line, shape)
+            self._next = row + 1
 
-    def _integers(self, slices: list[slice | None]) -> Ints:
-        stops = np.array([where.stop if where else 0 for where in slices])[self._kinds]
-        widths = np.array([where.stop - where.start if where else 0 for where in slices])
-        stops, widest, widths = stops + self._starts, widths.max(), widths[self._kinds]
-        numbers = np.zeros(len(stops), dtype=np.int64)
-        for place in range(widest):
-            digits = self._bytes[np.maximum(stops - 1 - place, 0)].astype(np.int64) - ord("0")
-            numbers += digits * (widths > place) * 10**place
-        return numbers
+    def _read_redraws(self, previous: int, redraws: Ints) -> bool:
+        rows, bars = self._rows, self._transcript.bars
+        offset = bars.offset_if_at(int(rows.counts[previous]))
+        if offset is not None:
+            tags = rows.layout(previous).names(rows.line(previous))
+            bars.postfix.commit_many(tags, rows.counts[redraws] + offset, rows.table(redraws))
+        return offset is not None
 
-    def _floats(self, rows: Ints, column: int) -> Floats:
-        kinds, present = self._kinds[rows], np.unique(self._kinds[rows])
-        places = np.zeros((len(self._bars), 2), dtype=np.int64)
-        scale = 1.0
-        for kind in present.tolist():
-            bar = self._bars[kind]
-            assert bar
-            where, scale = bar.slices[column], bar.scales[column]
-            places[kind] = where.start, where.stop - where.start
-        starts, widths = self._starts[rows] + places[kinds, 0], places[kinds, 1]
-        reach = np.arange(widths.max())
-        text = self._bytes[np.minimum(starts[:, None] + reach, len(self._bytes) - 1)]
-        text[reach >= widths[:, None]] = 0
-        return text.view(f"S{len(reach)}").ravel().astype(np.float64) * scale
+    def _read_steady_reports(self, reports: Ints) -> None:
+        rows, transcript = self._rows, self._transcript
+        first, last = int(reports[_MARGIN]), int(reports[-_MARGIN])
+        self._read_until(first + 1)
+        bars = first + np.flatnonzero(self._is_bar[first:last])
+        inner = reports[_MARGIN + 1 : -_MARGIN]
+        if not transcript.is_steady or (len(bars) and not self._continues_main_bar(bars[0])):
+            return
+        drawn = np.append(-1, rows.counts[bars])[np.searchsorted(bars, inner)]
+        layout, line = rows.layout(first), rows.line(first)
+        steps = transcript.reports.steps_if_steady(layout, line, rows.counts[inner], drawn)
+        if steps is None:
+            return
+        transcript.reports.record_many(layout, line, steps, rows.times(inner), rows.table(inner))
+        if len(bars):
+            self._jump_to(int(bars[-1]))
+        self._next = last
+
+    def _read_steady_dicts(self, reports: Ints) -> None:
+        rows, transcript = self._rows, self._transcript
+        low, high = int(reports[0]), int(reports[-1])
+        # Whole bursts only: from a bar that follows a dict to another such bar.
+        ends = (
+            low + 1 + np.flatnonzero(self._is_bar[low + 1 : high] & self._is_report[low : high - 1])
+        )
+        if len(ends) < 2:
+            return
+        first, last = int(ends[0]), int(ends[-1])
+        self._read_until(first + 1)
+        table = self._dict_table(first, last)
+        offset = transcript.bars.offset_if_at(int(rows.counts[first]))
+        if table and offset == 0 and transcript.is_steady and transcript.dicts.read_many(table):
+            self._jump_to(last)
+
+    def _jump_to(self, row: int) -> None:
+        self._next = row
+        self._read_rows(np.array([row]))
+
+    def _dict_table(self, first: int, last: int) -> DictTable | None:
+        rows, span = self._rows, slice(first, last + 1)
+        is_bar, is_dict, is_wipe = self._is_bar[span], self._is_report[span], self._is_wipe[span]
+        if (is_wipe[1:] & is_dict[:-1]).any():
+            return None
+        bars, dicts = np.flatnonzero(is_bar), first + np.flatnonzero(is_dict)
+        follows_wipe = np.diff(np.cumsum(is_wipe)[bars], prepend=0) > 0
+        bars += first
+        next_bar = np.searchsorted(bars, dicts)
+        layout = rows.layout(dicts[0])
+        if not rows.layout(first).rate:
+            return None
+        return DictTable(
+            tags=layout.names(rows.line(dicts[0])),
+            values=rows.table(dicts),
+            times=rows.times(dicts),
+            next_bar=next_bar,
+            pace_before=rows.paces(bars[next_bar - 1]),
+            bar_steps=rows.counts[bars],
+            bar_follows_wipe=follows_wipe,
+        )
+
+    def _continues_main_bar(self, row: int) -> bool:
+        """Whether the bar before this one, which is of the same kind, was the training bar."""
+        before = np.flatnonzero(self._is_bar[:row])[-1]
+        return self._transcript.bars.offset_if_at(int(self._rows.counts[before])) is not None
 
 
-def _whole_bar(shape: Shape) -> Layout | None:
-    """The layout, if the line is nothing but a bar whose numbers can be read as a table."""
-    bar = shape.layout
-    if not bar or bar.form not in (Form.BAR, Form.KERAS_BAR) or bar.rest or shape.remarkable:
-        return None
-    return (
-        bar if bar.step and bar.is_tabular and len(_fixed_digits(bar)) <= _IDENTITY_DIGITS else None
-    )
+def _is_routine_report(layout: Layout) -> bool:
+    is_placed = layout.form is Form.TRAINER_DICT or (layout.form is Form.REPORT and layout.step)
+    return bool(is_placed) and layout.leads and layout.purpose is not Purpose.OTHER
 
 
-def _family(bar: Layout) -> object:
-    return (
-        bar.form,
-        bar.purpose,
-        bar.nested,
-        bar.tags,
-        bar.scales,
-        bar.counter,
-        bar.framework,
-        bar.rate is None,
-    )
-
-
-def _fixed_digits(bar: Layout) -> list[int]:
-    fixed = [where for where in (bar.total, bar.epoch, bar.epochs) if where]
-    return [*(at for where in fixed for at in range(where.start, where.stop)), *bar.key_digits]
+def _runs(mask: Mask, shortest: int) -> list[list[int]]:
+    """The start and end of each long enough run of true values."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    runs: list[list[int]] = edges[edges[:, 1] - edges[:, 0] >= shortest].tolist()
+    return runs

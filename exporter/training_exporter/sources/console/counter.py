@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 
+from training_exporter.sources.console.layout import Position
+
+# A total below this, beside an epoch, is taken for the length of the epoch.
+_LONG_RUN_STEPS = 1000
+
 
 @dataclass(slots=True)
 class Heading:
@@ -30,73 +35,78 @@ class Counter:
         self._epochs: int | None = None
         self._heading = heading
         self._heading_changes = heading.changes
-        self._first_epoch = first_epoch
+        heading.first_epoch = min(heading.first_epoch, first_epoch)
 
-    def place(
-        self, count: int, total: int | None, epoch: int | None, epochs: int | None, may_wrap: bool
-    ) -> int | None:
+    def place(self, position: Position, may_wrap: bool) -> int | None:
         """The step over the whole run, or None if the counter went backwards.
 
         `may_wrap` says that the last count may have been the end of an epoch.
         """
-        new_heading = self._heading.changes != self._heading_changes
-        if self.count < 0:
-            self._start(count, total, epoch, epochs)
-        elif epoch is not None and self.epoch is not None and epoch > self.epoch:
-            if (
-                self.per_epoch
-                or (count <= self.count and self.per_epoch is None)
-                or count < self.count
-            ):
-                self._wrap(epoch - self.epoch, count)
-            else:
-                self.per_epoch = False
-        elif count < self.count:
-            # A reused bar is reset just before it is given the new epoch's name.
-            is_unnamed = epoch is None or (count == 0 and epoch == self.epoch)
-            if not (is_unnamed and (may_wrap or (new_heading and epoch is None))):
+        count, total, epoch, epochs = position
+        if epoch == 0:
+            self._heading.first_epoch = 0
+        # The first draw of a bar may come before its label.
+        if self.count < 0 or (epoch is not None and self.epoch is None and not self.offset):
+            self._start(position)
+        elif epoch is None or self.epoch is None or epoch == self.epoch:
+            if not self._count_on(position, may_wrap):
                 return None
-            self._wrap(1, count)
-            epoch = None
-        elif epoch is not None and self.epoch is not None and epoch < self.epoch:
-            return self.offset if count == self.count == 0 and epoch == self.epoch - 1 else None
-        elif new_heading and self.per_epoch is None and self.count < count < (total or 0):
-            self.per_epoch = False if self._heading.opens and self.count > 0 else None
+        elif epoch > self.epoch:
+            self._change_epoch(count, epoch - self.epoch)
+        elif not (count == self.count == 0 and epoch == self.epoch - 1):  # See `_count_on`.
+            return None
         if epoch is not None:
-            if self.epoch is None and not self.offset:  # The first draw of a bar had no label.
-                self._start(count, total, epoch, epochs)
-            self.epoch = epoch
+            self.epoch = max(epoch, self.epoch or 0)
         if count != self.count:
             self._heading_changes = self._heading.changes
         self.count, self.total, self._epochs = count, total, epochs or self._epochs
         return self.offset + count
 
     def planned(self) -> int | None:
-        epochs = self._epochs or self._heading.epochs
         if self.per_epoch is False or not self.total:
             return self.total
-        if epochs:
-            return epochs * self.total
-        return None if self.per_epoch or self.epoch is not None else self.total
+        if not (self.per_epoch or self.epoch is not None or self._heading.epoch is not None):
+            return self.total
+        epochs = self._epochs or self._heading.epochs
+        return epochs * self.total if epochs else None
 
-    def _start(self, count: int, total: int | None, epoch: int | None, epochs: int | None) -> None:
+    def _start(self, position: Position) -> None:
         """A log can begin in any epoch: after a resume, or because its head was rotated away."""
-        heading = self._heading
-        if epoch is None and heading.opens:
-            epoch, epochs = heading.epoch, heading.epochs
+        count, total, epoch, epochs = position
+        if epoch is None and self._heading.opens:
+            epoch, epochs = self._heading.epoch, self._heading.epochs
         if epoch is None or not total or self.per_epoch is False:
             return
-        done = max(0, epoch - min(self._first_epoch, heading.first_epoch))
+        done = max(0, epoch - self._heading.first_epoch)
+        fits_whole_run = epochs and done * total <= count * epochs < (done + 1) * total
+        if done and self.per_epoch is None and fits_whole_run and total >= _LONG_RUN_STEPS:
+            return
         self.offset = done * total
-        if (
-            self.per_epoch is None
-            and done
-            and epochs
-            and done / epochs <= count / total <= (done + 1) / epochs
-            and count < total
-            and total >= 1000
-        ):
-            self.offset = 0  # It fits a count over the whole run.
+
+    def _count_on(self, position: Position, may_wrap: bool) -> bool:
+        """Takes a count that comes with no other epoch than before."""
+        count, epoch = position.count, position.epoch
+        has_new_heading = self._heading.changes != self._heading_changes and epoch is None
+        if count >= self.count:
+            if (
+                has_new_heading
+                and self._heading.opens
+                and self.per_epoch is None
+                and 0 < self.count < count
+            ):
+                self.per_epoch = False
+            return True
+        # A reused bar is reset just before it is given the new epoch's name.
+        if not (has_new_heading or (may_wrap and (epoch is None or count == 0))):
+            return False
+        self._wrap(1, count)
+        return True
+
+    def _change_epoch(self, count: int, epochs: int) -> None:
+        if self.per_epoch or count < self.count or (count == self.count and self.per_epoch is None):
+            self._wrap(epochs, count)
+        else:
+            self.per_epoch = False
 
     def _wrap(self, epochs: int, count: int) -> None:
         self.offset += epochs * (self.total or self.count + (count == 0))

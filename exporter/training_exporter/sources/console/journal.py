@@ -1,13 +1,14 @@
 """Collects what a log says, in order, and says nothing twice."""
 
 from collections.abc import Sequence
-from math import inf, nan
+from math import nan
 
 import numpy as np
 
-from training_exporter.arrays import Floats, Ints
+from training_exporter.arrays import Floats, Ints, Mask
 from training_exporter.sources.console.dialects import DIALECTS
-from training_exporter.sources.console.endings import Verdict
+from training_exporter.sources.console.tracebacks import Finding
+from training_exporter.sources.console.verdict import Verdict
 from training_exporter.sources.observations import (
     Activity,
     Framework,
@@ -57,23 +58,36 @@ class Journal:
             self._values += values
             self._rows.append((len(tags), step, time))
 
-    def record_columns(
-        self, tags: tuple[str, ...], columns: Ints, steps: Ints, values: Floats
+    def reopen_step(self) -> None:
+        """Lets the next values stand even if their step has such values already."""
+        self._row_step = None
+
+    def record_table(
+        self,
+        tags: tuple[str, ...],
+        steps: Ints,
+        times: Floats,
+        table: Floats,
+        kept: Mask | None = None,
     ) -> None:
-        """Adds many values without times at once. `columns` index `tags`."""
+        """Adds a row of values for each of some new, rising steps."""
         self._flush_scalars()
-        ids = np.array(self._look_up(tags), dtype=np.int64)[columns]
-        self._add_scalars(ids, steps, np.full(len(steps), nan), values)
+        ids = np.array(self._look_up(tags), dtype=np.int64)
+        rows, columns = np.nonzero(np.ones(table.shape, dtype=bool) if kept is None else kept)
+        self._add_scalars(ids[columns], steps[rows], times[rows], table[rows, columns])
+        if len(rows):
+            self._row_step = int(steps[rows[-1]])
+            self._row_tags = tuple(tags[column] for column in columns[rows == rows[-1]])
 
     def advance(
-        self, step: int, time: float = nan, pace: float | None = None, reach: float = -inf
+        self, step: int, time: float = nan, pace: float | None = None, reach: int | None = None
     ) -> None:
         """Training is at `step`. A higher step withdraws the verdict, unless within `reach`."""
         if (self.step is not None and step <= self.step) or step > MAX_STEP:
             return
         self.step, self._progress = step, (step, time, pace)
         if self.verdict.ending:
-            if step <= reach:
+            if reach is not None and step <= reach:
                 self.say(self.verdict.ending)
             else:
                 self.verdict.clear()
@@ -103,9 +117,13 @@ class Journal:
         self._flush()
         self._said.append(observation)
 
-    def say_verdict(self) -> None:
-        if self.verdict.ending:
-            self.say(self.verdict.ending)
+    def finish(self, message: str, time: float) -> None:
+        if ending := self.verdict.finish(message, time):
+            self.say(ending)
+
+    def fail(self, finding: Finding) -> None:
+        if ending := self.verdict.fail(finding):
+            self.say(ending)
 
     def take(self) -> list[Observation]:
         self._flush()

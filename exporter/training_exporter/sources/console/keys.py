@@ -30,9 +30,9 @@ _SPELLINGS = {
 _ROLE = re.compile("|".join(f"(?P<{tag}>{pattern})" for tag, pattern in _SPELLINGS.items()))
 _TRAINING = re.compile(r"^(?:train(?:ing)?[_/.]?|trn?_|训练集?_?)")
 _EVALUATION = re.compile(
-    r"^(?:(?:val(?:id(?:ation)?)?|eval(?:uation)?|dev|test(?:ing)?)[_/.]?|(?:验证|测试|评估)集?_?)"
+    r"^(?:(?:val(?:id(?:ation)?|i)?|eval(?:uation)?|dev|test(?:ing)?)[_/.]?|(?:验证|测试|评估)集?_?)"
 )
-_GLOBAL_STEP = re.compile(r"global_?steps?|num_updates|total_?it(?:er)?|全局步数?")
+_GLOBAL_STEP = re.compile(r"global_?steps?|num_updates|total_?it(?:er)?|episodes?|全局步数?")
 _STEP = re.compile(r"steps?|iters?|iterations?|itr?|updates?|步数?|步骤|迭代(?:次数)?|训练次数")
 _BATCH = re.compile(r"batch(?:es|_idx|_id)?|批次?")
 _EPOCH = re.compile(r"epochs?|ep|轮次?|轮数|周期")

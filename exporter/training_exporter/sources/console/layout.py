@@ -4,10 +4,10 @@ A log repeats a few sentences with other numbers in them. So a line is studied o
 (the line with every digit turned into 0), and the resulting layout reads all lines of that shape.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from operator import itemgetter, mul
 from typing import NamedTuple
 
@@ -19,6 +19,15 @@ class Value(NamedTuple):
     span: Span
     scale: float = 1.0  # To base units.
     key_digits: tuple[int, ...] = ()  # Where the digits of a tag such as acc5 are.
+
+
+class Position(NamedTuple):
+    """The counters of a line, as printed."""
+
+    count: int  # type: ignore[assignment]
+    total: int | None
+    epoch: int | None
+    epochs: int | None
 
 
 class Form(Enum):
@@ -53,6 +62,8 @@ class Draft:
     per_epoch: bool | None = None  # Whether the step restarts each epoch, if the dialect knows.
     first_epoch: int = 1
     leads: bool = False  # It shows a loss or reward, or its dialect vouches for it.
+    supersedes: bool = False  # Its values replace those that the step already has.
+    amount: Span | None = None  # Of a bar that counts no whole things, such as 1.5G.
     rate: Span | None = None
     rate_is_duration: bool = False
     rate_scale: float = 1.0
@@ -82,13 +93,14 @@ class Layout:
             return slice(offset(span[0]), offset(span[1])) if span else None
 
         self.form, self.purpose, self.framework = draft.form, draft.purpose, draft.framework
-        self.counter, self.leads = draft.counter, draft.leads
+        self.is_bar = draft.form in (Form.BAR, Form.KERAS_BAR)
+        self.counter, self.leads, self.supersedes = draft.counter, draft.leads, draft.supersedes
         self.per_epoch, self.first_epoch = draft.per_epoch, draft.first_epoch
         self.step, self.total = place(draft.step), place(draft.total)
         self.epoch, self.epochs = place(draft.epoch), place(draft.epochs)
         self.time, self.rank = place(draft.time), place(draft.rank)
         self.rate, self.rate_scale = place(draft.rate), draft.rate_scale
-        self.rate_is_duration = draft.rate_is_duration
+        self.rate_is_duration, self.amount = draft.rate_is_duration, place(draft.amount)
         self.nested, self.rest = draft.nested, offset(draft.rest)
 
         values = draft.values
@@ -100,8 +112,37 @@ class Layout:
         # Two spare items, so that the getter returns a tuple however few values there are.
         self._pick = itemgetter(*self.slices, 0, 0)
         has_commas = any("," in text[slice(*value.span)] for value in values)
+        has_commas = has_commas or (draft.step is not None and "," in text[slice(*draft.step)])
         self.is_tabular = not self.flags and not has_commas
         self._plain = self.is_tabular and all(scale == 1 for scale in self.scales)
+
+    @cached_property
+    def family(self) -> Hashable:
+        """What lines of different shapes must share to be read as one table."""
+        parts = (self.step, self.total, self.epoch, self.epochs, self.time, self.rank, self.rate)
+        kind = (self.form, self.purpose, self.framework, self.counter, self.nested, self.per_epoch)
+        return kind, self.tags, self.scales, tuple(part is None for part in parts)
+
+    @cached_property
+    def fixed_digits(self) -> tuple[int, ...]:
+        """Where the digits are that stay the same while a bar or a line is the same one."""
+        fixed = [where for where in (self.total, self.epoch, self.epochs, self.rank) if where]
+        return (*(at for where in fixed for at in range(where.start, where.stop)), *self.key_digits)
+
+    def position(self, line: bytes) -> Position:
+        return Position(
+            integer(line, self.step) or 0,
+            integer(line, self.total),
+            integer(line, self.epoch),
+            integer(line, self.epochs),
+        )
+
+    def pace(self, line: bytes) -> float | None:
+        """Seconds per step."""
+        rate = float(line[self.rate]) if self.rate else 0
+        if not rate:
+            return None
+        return rate * self.rate_scale if self.rate_is_duration else 1 / rate
 
     def values(self, line: bytes) -> list[float]:
         fields = self._pick(line)[:-2]

@@ -13,7 +13,7 @@ CURSOR_UP = "\x1b[A"
 _ESCAPES = re.compile(
     rb"\x1b(?:\[(?!A)[0-9;?]{0,32}[@-~]|\][^\x07\x1b\n]{0,512}(?:\x07|\x1b\\)|\(B)"
 )
-_BREAKS = bytes.maketrans(b"\r\b", b"\n\n")
+_BACKSPACES = re.compile(b"\b\b*")  # Spelt so that the search is for a literal, which is fast.
 _PROBE_BYTES = 4
 
 
@@ -31,8 +31,8 @@ class LineCutter:
         if b"\0" in data:
             data = data.replace(b"\0", b"")
         if b"\b" in data:
-            data = data.replace(b"\b" * 16, b"\b")  # Fewer empty lines to look at.
-        data = self._tail + data.translate(_BREAKS)
+            data = _BACKSPACES.sub(b"\n", data)
+        data = self._tail + data.replace(b"\r", b"\n")
         if self._may_hold_long_line(data):
             data = self._cut(data)
         end = data.rfind(b"\n") + 1
@@ -81,7 +81,7 @@ def decode(line: bytes) -> tuple[str, str]:
 
 def readable(line: bytes) -> str:
     """The text of a line, safe to show and to encode."""
-    text = decode(line)[0].replace(CURSOR_UP, "").replace("\ufeff", "")
+    text = decode(line)[0].replace(CURSOR_UP, "")
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
@@ -97,4 +97,6 @@ def _wide_encoding(head: bytes) -> str | None:
 
 
 def _without_escapes(data: bytes) -> bytes:
+    if codecs.BOM_UTF8[-1] in data:  # One byte is much faster to look for than three.
+        data = data.replace(codecs.BOM_UTF8, b"")  # Appending can put one in the middle.
     return _ESCAPES.sub(b"", data) if b"\x1b" in data else data

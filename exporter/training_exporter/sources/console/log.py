@@ -14,14 +14,15 @@ from training_exporter.sources.parser import Format
 _BLOCK_BYTES = 2**20  # Bounds the memory that one call needs.
 _NAME = re.compile(
     r"\.(?:log|out|err|stdout|stderr|[oe]\d{3,})$|^(?:log|stdout|stderr)$"
-    r"|(?:^log|[._-]logs?(?:[._-].*)?|^(?:std(?:out|err)|nohup|console|output|train(?:ing)?_?log).*)\.txt$|^log.*\.txt$"
+    r"|(?:^(?:log|stdout|stderr|nohup|console).*|[._-](?:logs?|stdout|stderr)(?:[._-].*)?)\.txt$"
 )
-_ROTATED = re.compile(r"\.(?:log|out|err)[._-]\d[^/]*$|\.\d{1,2}\.(?:log|out|err)$")
+# Most rotated copies (train.log.1) fail the test above; loguru's keep their extension.
+_NOT_A_LOG = re.compile(r"\.\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_\d{6}\.\w+$|^a\.out$")
 
 
 def is_log_name(name: str) -> bool:
     lowered = name.lower()
-    return bool(_NAME.search(lowered)) and not _ROTATED.search(lowered) and lowered != "a.out"
+    return bool(_NAME.search(lowered)) and not _NOT_A_LOG.search(lowered)
 
 
 class ConsoleParser:

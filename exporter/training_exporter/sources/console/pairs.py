@@ -13,21 +13,26 @@ _MAX_COUNTER_DIGITS = 15
 
 # Digits that are no measurement: clocks, dates, source lines, addresses and ranks.
 _NOISE = re.compile(
-    rf"{TIMESTAMP.pattern}|(?<![\d.])\d+(?::\d\d){{1,3}}(?:[.,]\d+)?(?!\d)|\.py[:(]\w+|\b[IWE]0000\b"
-    r"|(?<![\d.])\d+(?:\.\d+){2,4}|\b(?:0000|00)[-/]00[-/]00\b|^\[?00/00(?= 00:)"
-    rf"|\b(?:INFO|DEBUG)\b|{RANK.pattern}|device='[\w:]+'",
+    rf"{TIMESTAMP.pattern}|(?<![\d.])\d+(?::\d\d){{1,3}}(?:[.,]\d+)?(?!\d)"
+    r"|\b(?:0000|00)[-/]00[-/]00\b|^\[?00/00(?= 00:)|\b[IWE]0000\b|\b(?:INFO|DEBUG)\b"
+    r"|\.(?:py|cpp|cc)[:(]\w+|:[\w<>]{1,60}:0+(?= - )|(?<![\d.])\d+(?:\.\d+){2,4}"
+    rf"|{RANK.pattern}|device='[\w:]+'",
     re.IGNORECASE,
 )
 _COUNT = r"0{1,3}(?:,000)+(?!0)|0+"
-_NUMBER = re.compile(
-    rf"(?<![A-Za-z0_.@])(?<![A-Za-z0][-/])(?:(?P<number>[-+]?(?:(?P<count>{_COUNT})(?:\.0*)?|\.0+)"
-    r"(?:e[-+]?0+)?|[-+]?(?:nan|inf(?:inity)?)(?![a-z_]))"
-    rf"(?:(?: {{0,8}}/ {{0,12}}| of )(?P<total>{_COUNT})(?![.0]))?"
-    r"(?P<unit> ?%| ?[km]? ?(?:[a-z]{1,8}|样本)/(?:s|sec|second|it|iter|step|batch)(?:/\w+)?\b(?![:=])"
-    r"(?! ?[:=])| ?(?:ms|us|µs|secs?|s|[kmgt]i?b)\b(?![:=/])|[kmgt]\b| ?[轮步秒])?)",
-    re.IGNORECASE,
+_UNIT = (
+    r" ?%| ?[km]? ?(?:[a-z]{1,8}|样本)/(?:s|sec|second|it|iter|step|batch)(?:/\w{1,8})?\b(?! ?[:=])"
+    r"| ?(?:ms|us|µs|secs?|s|[kmgt]i?b)\b(?![:=/])|[kmgt]\b| ?[轮步秒]"
 )
-# What may stand between a key and its number, read from right to left.
+_NUMBER = re.compile(
+    r"(?:(?<![A-Za-z0_.@])(?<![A-Za-z0][-/])|(?<=\bepoch)|(?<=\bstep)|(?<=\biter))"
+    rf"(?P<number>[-+]?(?:(?P<count>{_COUNT})(?:\.0*)?|\.0+)(?:e[-+]?0+)?"
+    r"|[-+]?(?:nan|inf(?:inity)?)(?![a-z_]))"
+    rf"(?:(?: {{0,8}}/ {{0,12}}| of )(?P<total>{_COUNT})(?![.0]))?(?P<unit>{_UNIT})?",
+    re.IGNORECASE | re.ASCII,
+)
+# What may stand between a key and its number, read from right to left: so "is", "tensor(",
+# "array(" and "np.float32(" are spelt backwards.
 _JOINT = re.compile(
     r"(?P<open>(?:[\s\[('\"#]|(?:rosnet|yarra|\d\dtaolf\.pn)(?=[\s'\":=]))*)"
     r"(?P<sign>[:=：]|si(?=\s)|[为是])?[\s'\"]*(?:\)(?P<unit>[^()]{1,16})\( ?)?"
@@ -35,11 +40,16 @@ _JOINT = re.compile(
     re.IGNORECASE,
 )
 _PHASE = re.compile(
-    r"(?<![\w./-])(?:(train(?:ing)?)|val(?:id(?:ation|ating|ate)?)?|eval(?:uation|uating|uate)?"
+    r"(?<![\w./-])(?:(train(?:ing)?)|val(?:id(?:ation|ating|ate)?|i)?|eval(?:uation|uating|uate)?"
     r"|test(?:ing)?|dev)(?![\w./-])|(训练)|验证|测试|评估",
     re.IGNORECASE,
 )
 _EPOCH_AND_BATCH = re.compile(r"\[(0{1,6}), {1,8}(0{1,9})\] (?=loss)", re.IGNORECASE)
+_LOSS_AT_STEP = re.compile(
+    r"loss (?:at|after) (?:(step|iter(?:ation)?|epoch) (0{1,15})"
+    r"|(0{1,15}) (step|iter(?:ation)?|epoch)s) ?(?:[:=]|is) ",
+    re.IGNORECASE,
+)
 _MULTIPLIERS = {"k": 1e3, "m": 1e6}
 
 
@@ -50,7 +60,8 @@ def read_pairs(text: str, start: int = 0, end: int | None = None) -> Draft:
 
 
 def add_pairs(draft: Draft, text: str, start: int, end: int) -> None:
-    _PairReader(draft, _NOISE.sub(lambda match: "|" * len(match[0]), text)).read(start, end)
+    quiet = _NOISE.sub(lambda match: "|" * len(match[0]), text[start:end])
+    _PairReader(draft, text[:start] + quiet).read(start, end)
     draft.leads = draft.leads or any(keys.shows_learning(value.tag) for value in draft.values)
 
 
@@ -65,11 +76,27 @@ class _PairReader:
         if both := _EPOCH_AND_BATCH.search(self._text, start, end):
             self._draft.epoch, self._draft.step = both.span(1), both.span(2)
             self._draft.counter = "batch"
+        if sentence := _LOSS_AT_STEP.search(self._text, start, end):
+            self._read_sentence(sentence)
         for match in _NUMBER.finditer(self._text, start, end):
             if len(self._draft.values) >= _MAX_VALUES:
                 break
+            found = len(self._draft.values)
             self._read_number(match, start)
-            start = match.end()
+            # The word in "number of nan iterations" belongs to the next key.
+            if "0" in match["number"] or len(self._draft.values) > found:
+                start = match.end()
+
+    def _read_sentence(self, match: re.Match[str]) -> None:
+        """Takes the step out of `loss at step 9: 2.1`, which leaves a plain pair."""
+        span = match.span(2) if match[2] else match.span(3)
+        counter = keys.counter_of((match[1] or match[4]).lower()) or ""
+        if counter == "epoch":
+            self._draft.epoch = span
+        else:
+            self._draft.step, self._draft.counter = span, counter
+        start, end = match.start() + len("loss"), match.end()
+        self._text = self._text[:start] + ":".ljust(end - start) + self._text[end:]
 
     def _read_number(self, match: re.Match[str], gap_start: int) -> None:
         gap = self._text[max(gap_start, match.start() - 2 * _MAX_KEY_CHARS) : match.start()]
@@ -178,7 +205,7 @@ class _PairReader:
 def _may_precede(word: str, role: str) -> bool:
     if word in ("best", "min", "max", "lowest", "initial", "base", "final", "peak"):
         return False
-    if role not in (keys.LOSS, Role.GRAD_NORM):
+    if role not in (keys.LOSS, Role.GRAD_NORM, Role.REWARD):
         return True
     # Any other word makes it one loss among several ("cls loss"), or none ("packet loss").
     return bool(_PHASE.fullmatch(word)) or word in ("the", "with", "and", "epoch", "set")

@@ -59,8 +59,7 @@ class Postfix:
         is_news[0] |= [tag not in self._last for tag in tags]
         is_loss = np.array([tag == keys.LOSS for tag in tags])
         is_news |= is_loss & ((table == 0) | ~np.isfinite(table))
-        rows, columns = np.nonzero(is_news)
-        self._journal.record_columns(tags, columns, steps[rows], table[is_news])
+        self._journal.record_table(tags, steps, np.full(len(steps), nan), table, is_news)
         self._last.update(zip(tags, table[-1].tolist(), strict=True))
 
 

@@ -9,14 +9,15 @@ from math import nan
 _LAUNCHER = re.compile(
     r"(?:\s{0,8}(?:\[(?:rank|default)\s?\d+\]:?|\[\d+,\d+\]<std(?:out|err)>:|\[\d+\]:"
     r"|\([\w.]{1,60}(?: [\w.]{1,30})? pid=\d+[^)]{0,60}\)|\d{1,4}:(?=\s)"
-    r"|(?:\d{1,3}(?:\.\d{1,3}){3}|[a-z][a-z-]{0,30}\d[\w-]{0,30}):(?=\s)|[\w-]{1,40}[-_]\d+ +\|)){0,4}",
+    r"|(?:\d{1,3}(?:\.\d{1,3}){3}|(?!E[A-Z]\d|epoch|step)[a-z][a-z-]{0,30}\d[\w-]{0,30}):(?=\s)"
+    r"|[\w-]{1,40}[-_]\d+ +\|)){0,4}",
     re.IGNORECASE,
 )
-RANK = re.compile(r"(?:\b(?:local_|global_)?rank|\[default|\[gpu|\bpid)[ :=_]{0,2}(\d+)", re.I)
+RANK = re.compile(r"(?:\b(?:local_|global_)?rank|\[default|\[gpu|\bpid)[ :=_]{0,2}([0-9]+)", re.I)
 TIMESTAMP = re.compile(
     r"(?<!\d)(?:\d{4}[-/]\d\d[-/]\d\d|\d\d/\d\d/\d{4})[ T_-]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
     r"(?:Z\b| ?UTC\b| ?[+-]\d\d:?\d\d\b| [AP]M\b)?",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
 _SECONDS = re.compile(rb"(\d\d(?:[.,]\d+)?) ?(.*)")
 _MINUTE_BYTES = len("2026-01-31 12:00:")

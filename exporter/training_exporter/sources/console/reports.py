@@ -3,17 +3,23 @@
 from collections.abc import Callable
 from math import nan
 
+import numpy as np
+
+from training_exporter.arrays import Floats, Ints
 from training_exporter.sources.console import keys
 from training_exporter.sources.console.bars import Bars
 from training_exporter.sources.console.counter import Counter, Heading
 from training_exporter.sources.console.dialects.megatron import NAN_COUNT
-from training_exporter.sources.console.journal import Journal
-from training_exporter.sources.console.layout import Layout, Purpose, integer
+from training_exporter.sources.console.journal import MAX_STEP, Journal
+from training_exporter.sources.console.layout import Layout, Position, Purpose, integer
+from training_exporter.vocabulary import State
 
 # A loss printed once an epoch, beside a loss printed at each step.
 _MEAN_LOSS = "mean_loss_of_epoch"
 _LINES_TO_TAKE_OVER = 5
 _MAX_RANKS = 4096
+# A bar and a line differ by this much when they count from 0 and 1, and take turns.
+_BESIDE_STEPS = 2
 
 
 class Reports:
@@ -37,19 +43,61 @@ class Reports:
         self._side_count: int | None = None
 
     def read(self, layout: Layout, line: bytes, time: float) -> None:
-        count = integer(line, layout.step)
-        if count is None:
+        if not layout.step:
             self._read_without_step(layout, line, time)
-        elif layout.purpose is Purpose.OTHER:
-            self._read_evaluation(layout, line, count, time)
-        elif self._takes_lead(layout):
-            self._read_step(layout, line, count, time)
-        else:
-            self._attach(layout, line, self._nearby(count), time)
+            return
+        position = layout.position(line)
+        if layout.purpose is Purpose.OTHER:
+            self._read_evaluation(layout, line, position, time)
+        elif not self._takes_lead(layout):
+            self._attach(layout, line, self._nearby(position.count), time)
+        elif not (layout.rank and self._is_straggler(line[layout.rank], position)):
+            self._read_step(layout, line, position, time)
+
+    def steps_if_steady(
+        self, layout: Layout, line: bytes, counts: Ints, drawn: Ints
+    ) -> Ints | None:
+        """The steps of more lines like the one just read, if they only count on from it.
+
+        `drawn` is the count of the training bar before each, or -1 if it has not moved.
+        """
+        counter, bar = self._counter, self._bars.main
+        if (
+            not counter
+            or layout.counter != self._name
+            or counter.count != integer(line, layout.step)
+        ):
+            return None
+        if (
+            self._step != counter.offset + counter.count
+            or counter.offset + int(counts[-1]) > MAX_STEP
+        ):
+            return None
+        if NAN_COUNT in layout.tags and keys.LOSS not in layout.tags:
+            return None
+        if bar is not None:
+            is_same_count = bar.counter.offset == counter.offset and counter.total in (
+                None,
+                bar.total,
+            )
+            is_behind_bar = (counts <= np.maximum(drawn, bar.counter.count) + _BESIDE_STEPS).all()
+            if not (self._bars.leads and bar.is_proven and is_same_count and is_behind_bar):
+                return None
+        return counts + counter.offset
+
+    def record_many(
+        self, layout: Layout, line: bytes, steps: Ints, times: Floats, table: Floats
+    ) -> None:
+        tags = layout.names(line)
+        if layout.epoch and keys.EPOCH not in tags:
+            tags = (*tags, keys.EPOCH)
+            table = np.column_stack([table, np.full(len(steps), integer(line, layout.epoch))])
+        self._journal.record_table(tags, steps, times, table)
 
     def _takes_lead(self, layout: Layout) -> bool:
         is_firm = layout.leads and keys.EVAL_LOSS not in layout.tags
-        if self._counter and layout.counter == self._name and (layout.leads or not self._is_firm):
+        is_same = self._counter is not None and layout.counter == self._name
+        if is_same and (layout.leads or not self._is_firm):
             self._rivals, self._is_firm = 0, self._is_firm or is_firm
             return True
         if not layout.leads and (self._counter or self._bars.main or not _may_lead(layout)):
@@ -62,94 +110,83 @@ class Reports:
 
     def _begin(self, layout: Layout) -> Counter:
         self._counter = Counter(self._heading, layout.per_epoch, layout.first_epoch)
-        self._name, self._rivals = layout.counter, 0
+        self._name, self._rivals, self._step = layout.counter, 0, 0
         self._is_firm = layout.leads and keys.EVAL_LOSS not in layout.tags
         return self._counter
 
-    def _read_step(self, layout: Layout, line: bytes, count: int, time: float) -> None:
-        total, epoch = integer(line, layout.total), integer(line, layout.epoch)
-        if epoch == 0:
-            self._heading.first_epoch = 0
-        if layout.rank and self._is_straggler(line[layout.rank], epoch, count):
+    def _read_step(self, layout: Layout, line: bytes, position: Position, time: float) -> None:
+        counter = self._place(layout, position)
+        if counter is None:
             return
-        step = self._place(layout, count, total, epoch, integer(line, layout.epochs))
-        if step is None:
-            return
-        assert self._counter
-        step = self._agree_with_bar(step, count, total)
+        step = self._agree_with_bar(counter.offset + counter.count, position)
+        is_alone = not (self._bars.main and self._bars.leads)
+        if is_alone and step < (self._journal.step or 0):
+            self._journal.step = None  # What counted the steps until now counted something else.
         self._stride, self._step = step - self._step or self._stride, step
-        if layout.leads or layout.framework:
+        if layout.leads or layout.framework or keys.EVAL_LOSS in layout.tags:
             self._journal.prove_training(layout.framework)
-        if not (self._bars.main and self._bars.leads):
-            self._journal.plan(self._counter.planned())
+        if is_alone:
+            self._journal.plan(counter.planned())
         tags, values = layout.names(line), layout.values(line)
         if keys.LOSS not in tags and NAN_COUNT in tags and values[tags.index(NAN_COUNT)]:
             tags, values = (*tags, keys.LOSS), [*values, nan]
-        if epoch is not None and keys.EPOCH not in tags:
-            tags, values = (*tags, keys.EPOCH), [*values, epoch]
+        if position.epoch is not None and keys.EPOCH not in tags:
+            tags, values = (*tags, keys.EPOCH), [*values, position.epoch]
         self._journal.record(tags, values, step, time)
         self._journal.advance(step, time)
 
-    def _place(
-        self, layout: Layout, count: int, total: int | None, epoch: int | None, epochs: int | None
-    ) -> int | None:
+    def _place(self, layout: Layout, position: Position) -> Counter | None:
+        """The counter, moved on; a new one if the job began again; None for a late line."""
         counter = self._counter
         assert counter
         has_ended = self._journal.verdict.ending is not None
         is_complete = not counter.total or counter.count + self._stride >= counter.total
-        may_wrap = (
-            layout.counter == "batch" and layout.per_epoch is None and is_complete and not has_ended
-        )
-        step = counter.place(count, total, epoch, epochs, may_wrap)
-        if step is not None:
-            return step
-        is_just_behind = 0 < counter.count - count <= self._stride and epoch == counter.epoch
-        if is_just_behind and not has_ended:
-            return None  # Another rank's line, a moment late.
+        may_wrap = layout.counter == "batch" and layout.per_epoch is None and is_complete
+        if counter.place(position, may_wrap and not has_ended) is not None:
+            return counter
+        is_just_behind = 0 < counter.count - position.count <= self._stride
+        if is_just_behind and position.epoch == counter.epoch and not has_ended:
+            return None  # Another rank's line.
         self._relaunch()
-        return self._begin(layout).place(count, total, epoch, epochs, False)
+        counter = self._begin(layout)
+        counter.place(position, may_wrap=False)
+        return counter
 
-    def _is_straggler(self, rank: bytes, epoch: int | None, count: int) -> bool:
+    def _is_straggler(self, rank: bytes, position: Position) -> bool:
         """Whether a rank is moving forwards over steps that another has reported."""
         assert self._counter
-        position, before = (epoch or 0, count), self._ranks.get(rank)
+        now, before = (position.epoch or 0, position.count), self._ranks.get(rank)
         if len(self._ranks) < _MAX_RANKS:
-            self._ranks[rank] = position
+            self._ranks[rank] = now
         if before is None and self._journal.verdict.ending:
             return False
-        is_behind = position < (self._counter.epoch or 0, self._counter.count)
-        return is_behind and (before is None or position >= before)
+        is_behind = now < (self._counter.epoch or 0, self._counter.count)
+        return is_behind and (before is None or now >= before)
 
-    def _agree_with_bar(self, step: int, count: int, total: int | None) -> int:
+    def _agree_with_bar(self, step: int, position: Position) -> int:
         """A bar that counts something else than the lines do stops counting as progress."""
-        bars = self._bars
-        bar = bars.main
+        bars, bar = self._bars, self._bars.main
         if bar is None:
-            bars.leads = False
+            bars.leads = not (self._is_firm and step)
             return step
-        is_beside = abs(bar.counter.count - count) <= bar.undrawn + 2
-        if is_beside and total in (None, bar.total):
+        is_beside = abs(bar.counter.count - position.count) <= bar.undrawn + _BESIDE_STEPS
+        if is_beside and position.total in (None, bar.total):
             bars.leads = bar.is_proven = True
-            return bar.counter.offset + count
-        if total is None or total != bar.total:
-            bars.leads = (
-                bars.leads
-                and total is None
-                and step <= bar.step
-                and (bar.is_proven or not bar.is_complete)
-            )
-        if not bars.leads and (self._journal.step or 0) > step and self._step == 0:
-            self._journal.step = None
+            return bar.counter.offset + position.count
+        if position.total is None:  # Buffered lines come late, but never early.
+            bars.leads &= step <= bar.step and (bar.is_proven or not bar.is_complete)
+        elif position.total != bar.total:
+            bars.leads = False
         return step
 
-    def _read_evaluation(self, layout: Layout, line: bytes, count: int, time: float) -> None:
-        total = integer(line, layout.total)
-        is_own_count = (
-            total is not None and total != self._journal.planned or layout.counter == "batch"
-        )
-        if not is_own_count:
+    def _read_evaluation(
+        self, layout: Layout, line: bytes, position: Position, time: float
+    ) -> None:
+        count, total, _, _ = position
+        counts_batches = layout.counter == "batch" or total not in (None, self._journal.planned)
+        if not counts_batches:
             self._attach(layout, line, self._nearby(count), time)
-        elif count == total and keys.EVAL_LOSS not in layout.tags:
+        elif count == total and keys.EVAL_LOSS not in layout.tags:  # One batch's loss is not it.
             self._attach(layout, line, self._journal.step, time)
         if count != self._side_count:
             self._side_count = count
@@ -159,14 +196,15 @@ class Reports:
         journal, epoch = self._journal, integer(line, layout.epoch)
         if epoch is not None:
             self._read_epoch(layout, epoch, integer(line, layout.epochs))
-        if not layout.tags:
-            return
+        ending = journal.verdict.ending
+        if not layout.tags or (layout.leads and ending and ending.state is State.FINISHED):
+            return  # After the end, a loss is the mean of the run.
         has_steps = self._counter is not None or self._bars.main is not None
         if has_steps or not layout.leads:
             if layout.leads and self._bars.main:
                 self._bars.main.is_proven = True
                 journal.prove_training(layout.framework)
-            self._attach(layout, line, journal.step, time)
+            self._attach(layout, line, self._end_of(epoch), time)
             return
         step = self._heading.epoch
         if step is None:
@@ -180,8 +218,7 @@ class Reports:
 
     def _read_epoch(self, layout: Layout, epoch: int, epochs: int | None) -> None:
         heading = self._heading
-        is_telling = layout.leads or not layout.tags
-        if not is_telling:
+        if layout.tags and not layout.leads:
             return
         if heading.epoch is not None and self._journal.step is not None:
             has_ended = self._journal.verdict.ending is not None
@@ -193,6 +230,15 @@ class Reports:
             heading.epoch, heading.opens = epoch, not layout.tags
         heading.epochs = epochs or heading.epochs
         heading.first_epoch = min(heading.first_epoch, epoch)
+
+    def _end_of(self, epoch: int | None) -> int | None:
+        """The step that an epoch's summary belongs to. Buffered ones come long after the bar."""
+        step, bar = self._journal.step, self._bars.main
+        if bar is None or not self._bars.leads:
+            return step
+        if epoch is None or not (bar.counter.per_epoch and bar.total):
+            return step or 0
+        return min(step or 0, (epoch - self._heading.first_epoch + 1) * bar.total)
 
     def _nearby(self, count: int) -> int | None:
         """The step that a line names if that is where training is, else the current step."""
@@ -210,10 +256,12 @@ class Reports:
             self._is_firm or self._bars.shows_loss or self._bars.is_single_pass
         ):
             tags = tuple(_MEAN_LOSS if tag == keys.LOSS else tag for tag in tags)
+        if layout.supersedes:
+            self._journal.reopen_step()
         self._journal.record(tags, layout.values(line), step, time)
 
 
 def _may_lead(layout: Layout) -> bool:
-    return bool(layout.framework) or not {"learning_rate", "grad_norm", "accuracy"}.isdisjoint(
-        layout.tags
-    )
+    """Whether a line without a training loss can count the steps when nothing else does."""
+    signs = {"learning_rate", "grad_norm", "accuracy", keys.EVAL_LOSS}
+    return bool(layout.framework) or not signs.isdisjoint(layout.tags)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from training_exporter.sources.console import keys
 from training_exporter.sources.console.dialects import DIALECTS
+from training_exporter.sources.console.facts import is_checkpoint
 from training_exporter.sources.console.failures import names_exception
 from training_exporter.sources.console.layout import Draft, Layout, Purpose
 from training_exporter.sources.console.lines import CURSOR_UP, decode
@@ -23,11 +24,17 @@ _PREFIX_CHARS = 120
 _MAY_REPORT = Phrase("loss|epoch|step|iter|acc|reward|/s|损失|轮|步|准确")
 # Settings, source code and warnings quote numbers that nobody measured.
 _QUOTES_NUMBERS = Phrase(
-    'namespace(|arguments(|config|warn|file "|print(|args',
-    r"Namespace\(|Arguments\(|Config\(|\b(?:config|args)\W{0,3}[:=] ?[{(]|\w+Warning: |File \"|print\(",
+    'namespace(|arguments(|config|args|warning: |file "|print(| --|wandb:|trainoutput('
+    "|raise |assert |.info(",
+    r"(?:Namespace|Arguments|Config|TrainOutput|print)\(|\b(?:config|args)\W{0,3}[:=] ?[{(]"
+    r'|\wWarning: |File "| --[a-z]|^wandb:|   (?:raise|assert) |\.info\(',
 )
 _SETTING = re.compile(r"\b(?:batch_size|weight_decay|num_workers|seed)\W{1,4}0", re.IGNORECASE)
-_HEADING = re.compile(r"(?:\W|start(?:ing)?|begin|train(?:ing)?|of|开始|训练|第)*", re.IGNORECASE)
+_END_OF_PREFIX = re.compile(r" - |\] ?|\| |INFO:?|:00\S* ", re.IGNORECASE)
+_HEADING = re.compile(
+    r"(?:\W|start(?:ing)?|begin|train(?:ing)?|of|epoch(?! *=)|开始|训练|第|轮次)*", re.IGNORECASE
+)
+_MANY_VALUES = 3
 
 
 class Shape(NamedTuple):
@@ -43,11 +50,18 @@ def classify(shape: bytes) -> Shape:
     return _classify_cached(shape) if len(shape) <= _MAX_CACHED_BYTES else _classify(shape)
 
 
+def classify_rest(line: bytes) -> Shape:
+    """For what follows a bar, which may be very many more bars."""
+    head = classify(line[:_MAX_CACHED_BYTES].translate(ZERO_DIGITS))
+    if len(line) <= _MAX_CACHED_BYTES or (head.layout and head.layout.rest):
+        return head
+    return classify(line.translate(ZERO_DIGITS))
+
+
 def _classify(shape: bytes) -> Shape:
     text, encoding = decode(shape)
     if not text.replace(CURSOR_UP, "").strip():
         return Shape(wipe=True) if len(text) >= _MIN_WIPE_SPACES else IGNORED
-    text = text.replace("\ufeff", "\u3000")  # A space of the same size, so offsets hold.
     if bar := read_bar(text):
         return Shape(Layout(bar, text, encoding))
     text = text.replace(CURSOR_UP, " " * len(CURSOR_UP))
@@ -88,18 +102,28 @@ def _read_general(text: str) -> Draft | None:
     if not _MAY_REPORT.search(text):
         return None
     draft = read_pairs(text)
+    if is_checkpoint(text) and not _leads_line(draft, text):
+        return None
+    measured = [value for value in draft.values if "." in text[slice(*value.span)]]
+    if draft.step and draft.epoch and len(measured) >= _MANY_VALUES:
+        draft.leads = draft.leads or draft.purpose is not Purpose.OTHER  # GANs name no loss.
     if _SETTING.search(text) and not (draft.step and draft.leads):
         return None
-    if any(value.tag.removeprefix("eval_") in keys.ROLES for value in draft.values):
+    has_role = any(value.tag.removeprefix("eval_") in keys.ROLES for value in draft.values)
+    if has_role or (draft.leads and (draft.step or draft.epoch)):
         return draft
-    if draft.leads and (draft.step or draft.epoch):
-        return draft
-    if draft.epoch and not draft.step and not draft.values and _is_heading(text, draft.epoch[0]):
-        return draft
+    if draft.epoch and not draft.step and not draft.values:
+        return draft if _is_heading(text[: draft.epoch[0]]) else None
     return draft if draft.step and draft.total and draft.purpose is Purpose.OTHER else None
 
 
-def _is_heading(text: str, epoch_at: int) -> bool:
+def _is_heading(before_number: str) -> bool:
     """`Epoch 2/10`, as against a sentence or a setting that mentions an epoch."""
-    words = re.split(r" - |\] |\| |INFO:?|:00\S* ", text[:epoch_at][-_PREFIX_CHARS:])[-1]
-    return bool(_HEADING.fullmatch(re.sub(r"(?i)epoch(?!s| *=)|轮次", "", words)))
+    words = _END_OF_PREFIX.split(before_number[-_PREFIX_CHARS:])[-1]
+    return bool(_HEADING.fullmatch(words))
+
+
+def _leads_line(draft: Draft, text: str) -> bool:
+    """`step 9 loss 2.1, model saved` is a report; `Saved model at step 9, loss 2.1` is not."""
+    counter = draft.step or draft.epoch
+    return counter is not None and not re.search("sav|保存", text[: counter[0]], re.IGNORECASE)

@@ -16,6 +16,8 @@ _COUNTS = re.compile(
     r"(?P<unit>[^,\]]{1,24})(?P<postfix>(?:[^\[\]]|\[[^\[\]]{0,80}\]){0,1500})\]",
     re.IGNORECASE,
 )
+_TIMING = re.compile(r" \[0+:00[<:,]")
+_NESTED = re.compile(rf"(?: *(?:{re.escape(CURSOR_UP)}|\[A(?!\w)))+")  # Pasting loses the escape.
 _METER = re.compile(r"(?:0{1,3}%)?\|[^|]*\| *$|0{1,3}% +$")
 _OTHER_WORK = re.compile(
     r"(?<![a-z])(?:val(?:id\w*)?|eval\w*|test(?:ing)?|sanity|predict\w*|infer\w*|generat\w+|sampling"
@@ -32,36 +34,29 @@ _YOLO = re.compile(r" *(0+)/(0+) +[0.]+G +(0+(?:\.0+)?|nan) ", re.IGNORECASE)
 
 
 def read_bar(text: str) -> Draft | None:
-    counts = (
-        _COUNTS.search(text, 0, _MAX_BAR_CHARS)
-        if "/s" in text or "s/" in text.lower() or "/S" in text
-        else None
-    )
+    counts = _COUNTS.search(text, 0, _MAX_BAR_CHARS) if _TIMING.search(text) else None
     if not counts:
         return None
-    start = len(text) - len(split_launcher(text)[1])
-    start = 0 if start > counts.start() else start
+    start = len(text) - len(split_launcher(text[: counts.start()])[1] + text[counts.start() :])
     meter = _METER.search(text, start, counts.start())
     end = meter.start() if meter else counts.start()
+    label = text[start:end].strip()
+
     draft = _read_label(text, start, end)
-    label_epoch = draft.epoch, draft.epochs
     add_pairs(draft, text, *counts.span("postfix"))
-    if label_epoch[0]:
-        draft.epoch, draft.epochs = label_epoch
     draft.drop("v_num", "global_step")
     draft.form, draft.counter, draft.per_epoch = Form.BAR, "", None
-    draft.purpose = _purpose(text[start:end].strip(), counts, draft)
+    draft.purpose = _purpose(label, counts["unit"].strip(), draft)
     _read_counts(draft, counts)
     if "v_num" in counts["postfix"].lower():
         draft.framework = "lightning"
-    if re.fullmatch(r"epoch 0+: *", text[start:end], re.IGNORECASE) and draft.framework:
-        draft.per_epoch, draft.first_epoch = True, 0
-    if _COUNTS_EPOCHS.fullmatch(text[start:end].strip()) or "epoch" in counts["unit"].lower():
-        draft.counter, draft.purpose = "epoch", Purpose.UNKNOWN
-    after = text[counts.end() :].lstrip(" ")
-    draft.nested = after.startswith((CURSOR_UP, "[A"))
-    if after.replace(CURSOR_UP, "").strip() not in ("", "[A"):
-        draft.rest = counts.end()
+        draft.per_epoch, draft.first_epoch = bool(draft.epoch) or None, 0
+    if _COUNTS_EPOCHS.fullmatch(label) or "epoch" in counts["unit"].lower():
+        draft.counter, draft.epoch, draft.epochs = "epoch", None, None
+
+    nested = _NESTED.match(text, counts.end())
+    bar_end = (nested or counts).end()
+    draft.nested, draft.rest = bool(nested), bar_end if text[bar_end:].strip() else 0
     return draft
 
 
@@ -76,26 +71,22 @@ def _read_label(text: str, start: int, end: int) -> Draft:
 
 
 def _read_counts(draft: Draft, counts: re.Match[str]) -> None:
-    is_whole = counts["step"].isdigit()
-    draft.step = counts.span("step") if is_whole else None
     draft.total = counts.span("total") if (counts["total"] or "").isdigit() else None
-    if not is_whole:
-        draft.purpose = Purpose.OTHER
-        draft.rate = (
-            counts.start("step"),
-            counts.start("step") + len(counts["step"].rstrip("kKmMgGtT")),
-        )
-    elif counts["rate"]:
+    if not counts["step"].isdigit():
+        draft.step, draft.amount, draft.purpose = None, counts.span("step"), Purpose.OTHER
+        return
+    draft.step = counts.span("step")
+    if counts["rate"]:
         draft.rate = counts.span("rate")
         draft.rate_is_duration = counts["unit"].lower().startswith("s/")
 
 
-def _purpose(label: str, counts: re.Match[str], draft: Draft) -> Purpose:
+def _purpose(label: str, unit: str, draft: Draft) -> Purpose:
     if _OTHER_WORK.search(label):
         return Purpose.OTHER
     if draft.leads or draft.epoch:
         return Purpose.TRAINING
-    if not _STEP_UNIT.fullmatch(counts["unit"].strip()) or draft.has(keys.EVAL_LOSS) and not label:
+    if not _STEP_UNIT.fullmatch(unit) or (draft.has(keys.EVAL_LOSS) and not label):
         return Purpose.OTHER
     if _TRAINING.search(label):
         return Purpose.TRAINING

@@ -6,18 +6,25 @@ leaves a mark for a dict to claim. The epoch in the dict checks the marks, or st
 """
 
 from collections import deque
-from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
+from training_exporter.arrays import Floats, Ints, Mask
 from training_exporter.sources.console import keys
 from training_exporter.sources.console.bars import Bars
+from training_exporter.sources.console.counter import Heading
 from training_exporter.sources.console.journal import Journal
 from training_exporter.sources.console.layout import Layout
 
 _MAX_WAITING = 4096
+_MAX_EPOCH = 1e9
 _EPOCH_ROUNDING = 0.00501  # transformers 4 prints two decimals,
 _EPOCH_PRECISION = 0.000501  # and transformers 5 four digits.
 _ALWAYS_DRAWN_SECONDS = 0.25  # A bar slower than this is never behind.
+
+_Number = float | Floats
+_Count = int | Ints
 
 
 class _Dict(NamedTuple):
@@ -28,8 +35,21 @@ class _Dict(NamedTuple):
     is_training: bool
 
 
+class DictTable(NamedTuple):
+    """Training dicts, and the redraws of the bar from before the first until after the last."""
+
+    tags: tuple[str, ...]
+    values: Floats
+    times: Floats
+    next_bar: Ints  # For each dict, the index of the redraw after it.
+    pace_before: Floats
+    bar_steps: Ints
+    bar_follows_wipe: Mask
+
+
 class TrainerDicts:
-    def __init__(self, journal: Journal, bars: Bars) -> None:
+    def __init__(self, journal: Journal, heading: Heading, bars: Bars) -> None:
+        self._heading = heading
         self._journal = journal
         self._bars = bars
         self.reset()
@@ -37,24 +57,25 @@ class TrainerDicts:
     def reset(self) -> None:
         self.is_wiped = False
         self.waiting: list[_Dict] = []
-        self.epochs: int | None = None  # From the banner.
         self._marks: deque[int] = deque(maxlen=_MAX_WAITING)
         self._came_in_wipe = False
         self._step = 0  # Of the last training dict, as is the epoch.
         self._epoch = 0.0
+        self._interval = 0
 
     def read(self, layout: Layout, line: bytes, time: float) -> None:
+        bars = self._bars
+        bars.is_single_pass = bars.leads = True
         if not layout.tags:
             return
-        bars = self._bars
         if layout.leads and bars.side and not self.waiting and not self._marks:
             bars.promote_side()
         tags, values = layout.names(line), layout.values(line)
         epoch = values[tags.index(keys.EPOCH)] if keys.EPOCH in tags else 0.0
-        entry = _Dict(tags, values, time, epoch if 0 < epoch < 1e9 else 0.0, layout.leads)
+        entry = _Dict(tags, values, time, epoch if 0 < epoch < _MAX_EPOCH else 0.0, layout.leads)
         bar = bars.main
         if bar is None:
-            self._record(entry, self._step_without_bar(entry))
+            self._record(entry._replace(epoch=0.0), self._step_without_bar(entry))
             self._journal.advance(self._step, time)
             return
         bars.is_single_pass = bar.is_proven = True
@@ -66,6 +87,61 @@ class TrainerDicts:
         self.waiting.append(entry)
         if len(self.waiting) >= _MAX_WAITING:
             self.release()
+
+    def read_many(self, table: DictTable) -> bool:
+        """Reads the dicts at once if each simply takes its own mark, or its bar's step."""
+        epochs = table.values[:, table.tags.index(keys.EPOCH)] if keys.EPOCH in table.tags else None
+        if (
+            self.waiting
+            or self.is_wiped
+            or epochs is None
+            or not ((epochs >= 0) & (epochs < _MAX_EPOCH)).all()
+        ):
+            return False
+        is_first = np.diff(table.next_bar, prepend=-1) > 0
+        is_alone = is_first & np.append(is_first[1:], True)
+        marks = np.append(
+            np.array(self._marks, dtype=np.int64), table.bar_steps[table.bar_follows_wipe]
+        )
+        if len(marks):
+            if not self._marks_fit(table, marks, epochs, is_first, is_alone):
+                return False
+        elif is_alone.all():
+            marks = table.bar_steps[table.next_bar - 1]
+        if len(marks) < len(epochs) or (np.diff(marks, prepend=self._step) <= 0).any():
+            return False
+        steps = marks[: len(epochs)]
+        self._marks = deque(marks[len(steps) :].tolist(), maxlen=_MAX_WAITING)
+        self._interval = int(np.diff(steps, prepend=self._step)[-1])
+        self._step, self._epoch = int(steps[-1]), float(epochs[-1])
+        self._journal.record_table(table.tags, steps, table.times, table.values)
+        return True
+
+    def _marks_fit(
+        self, table: DictTable, marks: Ints, epochs: Floats, is_first: Mask, is_alone: Mask
+    ) -> bool:
+        known = len(self._marks) + np.cumsum(table.bar_follows_wipe)[table.next_bar]
+        unclaimed = known - np.arange(len(epochs))  # When each dict is placed, its own included.
+        if unclaimed.min() < 1 or unclaimed.max() >= _MAX_WAITING:
+            return False
+        steps, in_wipe = marks[: len(epochs)], table.bar_follows_wipe[table.next_bar]
+        is_live = in_wipe & is_alone
+        is_at_once = (
+            in_wipe & is_first & (unclaimed == 1) & (table.pace_before > _ALWAYS_DRAWN_SECONDS)
+        )
+        before = np.append(self._step, steps[:-1]), np.append(self._epoch, epochs[:-1])
+        due = before[0] + np.append(self._interval, np.diff(before[0]))
+        is_stray = (steps < _lowest_step(epochs, *before)) | (
+            np.append(marks[1:], 0)[: len(steps)] == due
+        )
+        fits = np.where(is_live, unclaimed == 1, ~is_stray)
+        fits &= ~is_at_once | (is_live & (table.bar_steps[table.next_bar - 1] == steps))
+        return bool(fits.all())
+
+    def drop_marks(self) -> None:
+        """The wipes were for lines that bring their own step."""
+        self._marks.clear()
+        self.is_wiped = False
 
     def note_redraw(self, step: int, after_other_bar: bool) -> None:
         """The training bar was drawn after a wipe or after dicts."""
@@ -92,42 +168,37 @@ class TrainerDicts:
             self._record(entry, step)
 
     def _claim_mark(self, entry: _Dict) -> int | None:
-        lowest = self._expected(entry.epoch)[0]
-        marks = self._marks
-        while marks and (marks[0] <= self._step or (marks[0] < lowest and len(marks) > 1)):
+        lowest = _lowest_step(entry.epoch, self._step, self._epoch)
+        marks, due = self._marks, self._step + self._interval
+        while marks and (
+            marks[0] <= self._step or (len(marks) > 1 and (marks[0] < lowest or marks[1] == due))
+        ):
             marks.popleft()  # Something else was printed there.
         return marks.popleft() if marks else None
 
     def _step_by_epoch(self, entry: _Dict, now: int, last_epoch: float, is_alone: bool) -> int:
-        lowest, highest = self._expected(entry.epoch)
-        if is_alone and not self._marks and now <= highest:
+        if (is_alone and not self._marks) or not entry.epoch or not last_epoch:
             return now
         if entry.epoch == self._epoch and not entry.is_training:
             return self._step
-        if not entry.epoch or not last_epoch:
-            return now
-        per_epoch = self._steps_per_epoch() or now / last_epoch
-        step = round(entry.epoch * per_epoch)
-        return min(now, max(step, self._step + entry.is_training))
+        per_epoch = self._step / self._epoch if self._step and self._epoch else now / last_epoch
+        return min(
+            now, max(round(min(entry.epoch * per_epoch, now)), self._step + entry.is_training)
+        )
 
     def _step_without_bar(self, entry: _Dict) -> int:
         """With the bar switched off, only the banner tells the step; else dicts are counted."""
-        planned = self._journal.planned
-        estimate = round(entry.epoch * planned / self.epochs) if planned and self.epochs else 0
+        planned, epochs = self._journal.planned, self._heading.epochs
+        estimate = round(entry.epoch * planned / epochs) if planned and epochs else 0
         return max(min(estimate, planned or 0), self._step + entry.is_training)
-
-    def _steps_per_epoch(self) -> float | None:
-        return self._step / self._epoch if self._step and self._epoch else None
-
-    def _expected(self, epoch: float) -> tuple[float, float]:
-        """The steps that fit an epoch, going by the last dict."""
-        slack = max(_EPOCH_ROUNDING, _EPOCH_PRECISION * epoch)
-        if not epoch or self._epoch <= slack:
-            return 0, inf
-        lowest = self._step * (epoch - slack) / (self._epoch + slack)
-        return lowest - 1, self._step * (epoch + slack) / (self._epoch - slack) + 1
 
     def _record(self, entry: _Dict, step: int) -> None:
         if entry.is_training:
-            self._step, self._epoch = step, entry.epoch
+            self._step, self._epoch, self._interval = step, entry.epoch, step - self._step
         self._journal.record(entry.tags, entry.values, step, entry.time)
+
+
+def _lowest_step(epoch: _Number, earlier_step: _Count, earlier_epoch: _Number) -> _Number:
+    """The lowest step that fits an epoch, going by an earlier dict and the rounding of both."""
+    slack = _EPOCH_ROUNDING + _EPOCH_PRECISION * epoch
+    return (earlier_epoch > slack) * earlier_step * (epoch - slack) / (earlier_epoch + slack) - 1

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from training_exporter.sources.console.shapes import ZERO_DIGITS, classify
 
 # The widths of whole numbers, and the padding around them, change from line to line.
-_WIDTH = re.compile(rb"(?<![.0])[ -]*0+")
+_WIDTH = re.compile(rb"(?<![.0eE+-])[ -]*0+")
 _PRECISE_ENOUGH = re.compile(rb"\.0{6,}$")
 
 

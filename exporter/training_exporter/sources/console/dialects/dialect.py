@@ -19,3 +19,7 @@ class Dialect:
     finished: Phrase | None = None
     # Its first group is the number of planned steps.
     plan: Phrase | None = None
+
+    @property
+    def phrases(self) -> list[Phrase]:
+        return [phrase for phrase in (self.banner, self.launch, self.finished, self.plan) if phrase]

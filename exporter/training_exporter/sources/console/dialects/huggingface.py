@@ -8,14 +8,15 @@ from training_exporter.sources.console.layout import Draft, Form, Value
 from training_exporter.sources.console.pairs import read_pairs
 from training_exporter.sources.console.phrase import Phrase
 
-_DICT = Phrase("epoch|_runtime", r"""\{['"][\w/()]+['"]: .*\}""")
+_DICT = Phrase(
+    "epoch|_runtime", r"""\{['"](?:loss|eval_\w{1,80}|train_runtime)['"]: .{0,16384}\}"""
+)
 _SWIFT_STEP = re.compile(r"global_step/max_steps': '(0{1,15})/(0{1,15})'", re.IGNORECASE)
-_OWN_KEY = re.compile(r"""['"](?:loss|eval_\w*loss|eval_runtime|train_runtime)['"]: """, re.I)
 
 
 def _read(text: str) -> Draft | None:
     match = _DICT.search(text) if text.count("{") == 1 else None
-    if not match or not _OWN_KEY.search(match[0]):
+    if not match:
         return None
     draft = read_pairs(text, *match.span())
     if draft.epoch:  # transformers 5 prints a whole epoch as '1'.
@@ -23,7 +24,7 @@ def _read(text: str) -> Draft | None:
         draft.epoch = None
     if swift := _SWIFT_STEP.search(text):
         draft.step, draft.total, draft.counter = swift.span(1), swift.span(2), "global"
-    if re.search(r"""['"]train_loss['"]""", text, re.IGNORECASE) and draft.has("train_runtime"):
+    if match[0].lower().startswith("train_runtime", len("{'")):
         draft.values, draft.leads = [], False  # Means over the whole run.
     if not draft.step:
         draft.form = Form.TRAINER_DICT
@@ -36,8 +37,8 @@ DIALECT = Dialect(
     banner=Phrase("trainer.py", r"transformers[/\\]trainer\.py\", line|\[INFO\|trainer\.py"),
     launch=Phrase("***** running training *****"),
     finished=Phrase(
-        "train_loss|training completed. do|train metrics",
-        r"""['"]train_runtime['"]: .{0,300}['"]train_loss['"]: |Training completed\. Do not forget"""
+        "train_runtime|training completed. do|train metrics",
+        r"""\{['"]train_runtime['"]: |Training completed\. Do not forget"""
         r"|\*{5} train metrics \*{5}",
     ),
     plan=Phrase("total optimization steps", r"Total optimization steps = (\d[\d,]{0,18})"),

@@ -5,7 +5,9 @@ from training_exporter.sources.console.layout import Draft, Form, Purpose
 from training_exporter.sources.console.pairs import read_pairs
 from training_exporter.sources.console.phrase import Phrase
 
-_RICH_BAR = Phrase("━", r"^Epoch (0{1,9})(?:/(?:0+|-0))? +[━╸╺ ]+ (0{1,15})/(0{1,15}) [0:]+ • ")
+_RICH_BAR = Phrase(
+    " 0:00:00 ", r"^Epoch (0{1,9})(?:/-?0+)? +[^\w ][^\w]* (0{1,15})/(0{1,15}) [0:]+ \W "
+)
 
 
 def _read(text: str) -> Draft | None:

@@ -21,10 +21,10 @@ def _read(text: str) -> Draft | None:
     match = _VALIDATION.search(text)
     if not match:
         return None
+    tag = "test_loss" if "test" in match[0].lower() else keys.EVAL_LOSS
     values = read_pairs(text, match.end()).values
-    loss = [value for value in values if value.tag == keys.LOSS]
-    is_test = "test" in match[0].lower()
-    return Draft(values=[v._replace(tag="test_loss" if is_test else keys.EVAL_LOSS) for v in loss])
+    losses = [value._replace(tag=tag) for value in values if value.tag == keys.LOSS]
+    return Draft(values=losses, supersedes=True)  # The last step is validated twice.
 
 
 DIALECT = Dialect(
@@ -33,8 +33,9 @@ DIALECT = Dialect(
     banner=Phrase("megatron/training|[before the start of training step]"),
     launch=Phrase("using world size: ", r"using world size: \d+, data.parallel.size"),
     finished=Phrase(
-        "after training is done|exiting program",
-        r"after training is done|exiting program (?:at iteration|after [\d.]+ minutes)",
+        "after training is done|exiting program|validation loss at",
+        r"after training is done|exiting program (?:at iteration|after [\d.]+ minutes)"
+        r"|validation loss at (?:iteration \d+ on (?:validation|test) set|the end of training)",
     ),
     plan=Phrase(
         "train_iters|setting training",

@@ -1,0 +1,167 @@
+"""The lines of a block as columns, whose numbers can be read for many lines at once."""
+
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from training_exporter.arrays import Floats, Ints, Mask
+from training_exporter.sources.console.layout import Layout
+from training_exporter.sources.console.prefixes import parse_time
+from training_exporter.sources.console.shapes import IGNORED, Shape, classify, classify_rest
+
+_MAX_FIXED_DIGITS = 64
+_WEIGHTS = np.cumprod(np.full(_MAX_FIXED_DIGITS, 1_000_003, dtype=np.int64))  # It may wrap.
+_ZERO = np.uint8(ord("0"))
+
+
+class Rows:
+    """One row per line that is not ignored. Text that follows a bar is a row of its own."""
+
+    def __init__(self, block: bytes) -> None:
+        self._block = block
+        self._bytes = np.frombuffer(block, dtype=np.uint8)
+        self._ends: Ints = np.flatnonzero(self._bytes == ord("\n"))
+        self._starts: Ints = np.concatenate([[0], self._ends[:-1] + 1])
+        texts = self._group_by_shape()
+        self._shapes = [classify(text) for text in texts]
+        self._split_after_bars(texts)
+        self._keep(np.flatnonzero(self.where(lambda shape: shape is not IGNORED)))
+        self._layouts = [_tabular(shape) for shape in self._shapes]
+        self.counts = self._integers([layout.step if layout else None for layout in self._layouts])
+
+    def __len__(self) -> int:
+        return len(self._kinds)
+
+    def where(self, test: Callable[[Shape], bool]) -> Mask:
+        mask: Mask = np.array([test(shape) for shape in self._shapes], dtype=bool)[self._kinds]
+        return mask
+
+    def where_tabular(self, test: Callable[[Layout], bool]) -> Mask:
+        passes = [layout is not None and test(layout) for layout in self._layouts]
+        mask: Mask = np.array(passes, dtype=bool)[self._kinds]
+        return mask
+
+    def line(self, row: int) -> bytes:
+        return self._block[self._starts[row] : self._ends[row]]
+
+    def layout(self, row: int) -> Layout:
+        layout: Layout | None = self._layouts[self._kinds[row]]
+        assert layout
+        return layout
+
+    def each(self, rows: Ints) -> Iterator[tuple[int, bytes, Shape]]:
+        columns = (column[rows].tolist() for column in (self._starts, self._ends, self._kinds))
+        for row, start, end, kind in zip(rows.tolist(), *columns, strict=True):
+            yield row, self._block[start:end], self._shapes[kind]
+
+    def identities(self) -> Ints:
+        """Equal for tabular rows that differ only in their step, time and values."""
+        families: dict[Hashable, int] = {}
+        family = [
+            families.setdefault(each and each.family, len(families)) for each in self._layouts
+        ]
+        identity: Ints = np.array(family, dtype=np.int64)[self._kinds]
+        places = [layout.fixed_digits if layout else () for layout in self._layouts]
+        for column in range(max(map(len, places))):
+            offsets = np.array([each[column] if column < len(each) else -1 for each in places])
+            offsets = offsets[self._kinds]
+            digits = self._bytes[self._starts + offsets] * (offsets >= 0)
+            identity += digits * _WEIGHTS[column : column + 1]
+        return identity
+
+    def table(self, rows: Ints) -> Floats:
+        """The values of rows of one identity, one column per tag."""
+        scales = self.layout(rows[0]).scales
+        table = np.empty((len(rows), len(scales)))
+        for column in range(len(scales)):
+            table[:, column] = self._floats(rows, partial(_value_slice, column))
+        return table * scales
+
+    def paces(self, rows: Ints) -> Floats:
+        """Seconds per step, for bars that show a rate."""
+        rates = self._floats(rows, lambda layout: layout.rate)
+        is_duration = self.where_tabular(lambda layout: layout.rate_is_duration)[rows]
+        with np.errstate(divide="ignore"):
+            return np.where(is_duration & (rates > 0), rates, 1 / rates)
+
+    def times(self, rows: Ints) -> Floats:
+        if not self.layout(rows[0]).time:
+            return np.full(len(rows), np.nan)
+        stamps = self._fields(rows, lambda layout: layout.time).tolist()
+        return np.array(list(map(parse_time, stamps)))
+
+    def _group_by_shape(self) -> list[bytes]:
+        digits = self._bytes - _ZERO
+        digits *= digits < 10
+        shapes = (self._bytes - digits).tobytes().split(b"\n")
+        first_rows: dict[bytes, int] = {}
+        size = len(self._ends)
+        firsts = np.fromiter(map(first_rows.setdefault, shapes, count()), np.int64, size)
+        numbering = np.zeros(size, dtype=np.int64)
+        numbering[list(first_rows.values())] = np.arange(len(first_rows))
+        self._kinds: Ints = numbering[firsts]
+        return list(first_rows)
+
+    def _split_after_bars(self, texts: list[bytes]) -> None:
+        cuts, rest_kinds = np.zeros((2, len(texts)), dtype=np.int64)
+        for kind, text in enumerate(texts):
+            layout = self._shapes[kind].layout
+            if layout and layout.rest:
+                cuts[kind], rest_kinds[kind] = layout.rest, len(self._shapes)
+                self._shapes[kind] = classify(text[: layout.rest])
+                self._shapes.append(classify_rest(text[layout.rest :]))
+        if not cuts.any():
+            return
+        is_glued = cuts[self._kinds] > 0
+        bars = np.flatnonzero(is_glued) + np.arange(np.count_nonzero(is_glued))
+        self._keep(np.repeat(np.arange(len(self)), is_glued + 1))
+        self._ends[bars] = self._starts[bars + 1] = self._starts[bars] + cuts[self._kinds[bars]]
+        self._kinds[bars + 1] = rest_kinds[self._kinds[bars]]
+
+    def _keep(self, rows: Ints) -> None:
+        self._kinds, self._starts, self._ends = (
+            self._kinds[rows],
+            self._starts[rows],
+            self._ends[rows],
+        )
+
+    def _integers(self, slices: list[slice | None]) -> Ints:
+        stops = np.array([where.stop if where else 0 for where in slices])[self._kinds]
+        widths = np.array([where.stop - where.start if where else 0 for where in slices])
+        stops, widest, widths = stops + self._starts, widths.max(), widths[self._kinds]
+        numbers = np.zeros(len(stops), dtype=np.int64)
+        for place in range(widest):
+            digits = self._bytes[np.maximum(stops - 1 - place, 0)] - _ZERO
+            numbers += (digits * (widths > place)).astype(np.int64) * 10**place
+        return numbers
+
+    def _floats(self, rows: Ints, where: Callable[[Layout], slice | None]) -> Floats:
+        return np.fromiter(map(float, self._fields(rows, where).tolist()), np.float64, len(rows))
+
+    def _fields(self, rows: Ints, where: Callable[[Layout], slice | None]) -> NDArray[np.bytes_]:
+        kinds = self._kinds[rows]
+        places = np.zeros((len(self._layouts), 2), dtype=np.int64)
+        for kind in np.flatnonzero(np.bincount(kinds)).tolist():
+            layout = self._layouts[kind]
+            if layout and (place := where(layout)):
+                places[kind] = place.start, place.stop - place.start
+        starts, widths = self._starts[rows] + places[kinds, 0], places[kinds, 1]
+        reach = np.arange(widths.max())
+        text = self._bytes.take(starts[:, None] + reach, mode="clip")
+        text *= reach < widths[:, None]
+        fields: NDArray[np.bytes_] = text.view(f"S{len(reach)}").ravel()
+        return fields
+
+
+def _tabular(shape: Shape) -> Layout | None:
+    layout = shape.layout
+    if not layout or layout.rest or shape.remarkable or not layout.is_tabular:
+        return None
+    return layout if len(layout.fixed_digits) <= _MAX_FIXED_DIGITS else None
+
+
+def _value_slice(column: int, layout: Layout) -> slice:
+    return layout.slices[column]
