@@ -1,6 +1,6 @@
 """The samples that scraping would have collected from one run, had it been watched."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
@@ -23,6 +23,7 @@ from training_exporter.vocabulary import Role, State
 
 _SCRAPE_MS = 15_000  # How often the values that the exporter derives are sampled.
 _LATEST_TIME = 1e11
+_TENSOR_BATCH = 20_000
 _PACE_ROLES = (Role.LOSS, Role.REWARD, Role.GRAD_NORM, Role.LEARNING_RATE, Role.EPOCH)
 _STEP_FAMILIES = {Role.LOSS: catalog.LOSS_STEP, Role.EVAL_LOSS: catalog.EVAL_STEP}
 _OVER = (State.FINISHED, State.CRASHED, State.CANCELLED, State.ENDED, State.INACTIVE)
@@ -50,16 +51,21 @@ class RunSamples:
         self._loss = LossSummary()
         self._previous: tuple[int, int] | None = None  # The pace tag's last time and step.
         self._attempts = [_Attempt()]
+        self._tensors: list[TensorStats] = []
 
     def write(self, replay: Iterable[Track | TensorStats | Launch]) -> None:
         for item in replay:
             if isinstance(item, Track):
                 self._add_track(item)
             elif isinstance(item, TensorStats):
-                self._add_tensor(item)
+                self._tensors.append(item)
+                if len(self._tensors) >= _TENSOR_BATCH:
+                    self._add_tensors()
             else:
+                self._add_tensors()
                 self._attempts.append(_Attempt())
                 self._previous = None
+        self._add_tensors()
         attempts = [attempt for attempt in self._attempts if attempt.ticks]
         if not attempts:
             return
@@ -81,17 +87,10 @@ class RunSamples:
         self._add(family, np.array([time]), np.array([value]), *labels)
 
     def _add_track(self, track: Track) -> None:
-        dated = _is_dated(track.times)
-        self.undated_points += int((~dated).sum())
-        if not dated.any():
+        dated, times = self._count(track.times)
+        if not len(times):
             return
-        times, steps, values = (
-            _milliseconds(track.times[dated]),
-            track.steps[dated],
-            track.values[dated],
-        )
-        self.points += len(times)
-        self._attempts[-1].note(times)
+        steps, values = track.steps[dated], track.values[dated]
         if track.role is None:
             self._add(catalog.SCALAR, times, values, track.tag)
         else:
@@ -125,16 +124,26 @@ class RunSamples:
         for family, summary in summaries.items():
             self._add(family, times[scraped], np.where(np.isfinite(summary), summary, np.nan))
 
-    def _add_tensor(self, stats: TensorStats) -> None:
-        if not _is_dated(np.array(stats.time)):
-            self.undated_points += 1
-            return
-        times = _milliseconds(np.array([stats.time]))
-        self.points += 1
-        self._attempts[-1].note(times)
-        values = {"min": stats.minimum, "max": stats.maximum, "mean": stats.mean}
-        for stat, value in {**values, "std": stats.deviation}.items():
-            self._add(catalog.TENSOR_STAT, times, np.array([value]), stats.tag, stat)
+    def _add_tensors(self) -> None:
+        rows: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+        for s in self._tensors:
+            rows[s.tag].append((s.time, s.minimum, s.maximum, s.mean, s.deviation))
+        self._tensors = []
+        for tag, table in rows.items():
+            seconds, *columns = np.array(table).T
+            dated, times = self._count(seconds)
+            for stat, values in zip(("min", "max", "mean", "std"), columns, strict=True):
+                self._add(catalog.TENSOR_STAT, times, values[dated], tag, stat)
+
+    def _count(self, seconds: Floats) -> tuple[Mask, Ints]:
+        """Which points have a time, and those times in milliseconds."""
+        dated = (seconds > 0) & (seconds < _LATEST_TIME)
+        times = np.rint(seconds[dated] * 1000).astype(np.int64)
+        self.points += len(times)
+        self.undated_points += len(seconds) - len(times)
+        if len(times):
+            self._attempts[-1].note(times)
+        return dated, times
 
     def _add_constants(self, first: int, end: int) -> None:
         run = self.run
@@ -208,11 +217,3 @@ def _pace_tag(run: RunSnapshot) -> str | None:
     named = (run.values[role].tag for role in _PACE_ROLES if role in run.values)
     busiest = max(run.scalars, key=lambda tag: run.scalars[tag].points, default=None)
     return next(filter(None, named), busiest)
-
-
-def _is_dated(times: Floats) -> Mask:
-    return (times > 0) & (times < _LATEST_TIME)
-
-
-def _milliseconds(times: Floats) -> Ints:
-    return np.rint(times * 1000).astype(np.int64)

@@ -40,7 +40,7 @@ def test_what_needs_attention():
         run("recovered", State.FINISHED, incident(Kind.LOSS_SPIKE, 5)),
         run("ruined", State.FINISHED, incident(Kind.LOSS_NOT_FINITE, 5, active=True)),
     )
-    assert names(report.needing_attention) == ["new spike", "silent", "ruined"]
+    assert names(report.needing_attention) == ["new spike", "ruined", "silent"]
 
 
 def test_a_stall_that_still_lasts_is_lost_time():
@@ -83,7 +83,7 @@ def test_an_early_spike_is_blamed_on_a_short_warm_up(spike, ramp, hparams, advic
 def test_runs_are_compared_within_their_folder_and_strays_with_each_other():
     runs = (made_run(name, [falling_loss()]) for name in ("s/a", "s/b", "t/c", "d"))
     groups = comparisons(report_of(*runs).runs)
-    assert [(g.folder, sorted(names(g.members))) for g in groups] == [
+    assert [(g.title, sorted(names(g.members))) for g in groups] == [
         ("s", ["s/a", "s/b"]),
         ("", ["d", "t/c"]),
     ]
@@ -100,6 +100,19 @@ def test_a_comparison_ranks_runs_and_one_bad_run_does_not_set_the_common_loss():
     assert group.differing == ["lr", "alpha"]
     assert group.common_loss == pytest.approx(2, abs=0.01)
     assert group.is_sweep
+
+
+def test_runs_of_one_framework_are_compared_and_a_collapsed_loss_does_not_win():
+    loss = falling_loss(floor=3)
+    collapsed = track("loss", loss.steps, loss.times, np.where(loss.steps < 500, loss.values, 0))
+    fault = [incident(Kind.LOSS_COLLAPSE, 450)]
+    report = report_of(
+        made_run("a", [collapsed], framework="keras", incidents=fault, hparams={"lr": 0.005}),
+        made_run("b", [falling_loss()], framework="keras", hparams={"lr": 0.004999999888}),
+        made_run("c", [falling_loss()], framework="lightning"),
+    )
+    [group] = comparisons(report.runs)
+    assert (group.title, names(group.ranked), group.differing) == ("keras", ["b", "a"], [])
 
 
 def test_the_digest_stays_short_and_puts_failures_first():

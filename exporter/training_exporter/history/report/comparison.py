@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from training_exporter.history.report.model import RunHistory
-from training_exporter.vocabulary import Role
+from training_exporter.history.report.wording import hparam
+from training_exporter.vocabulary import Kind, Role
 
 # These differ between any two runs and explain nothing.
-_BOOKKEEPING = re.compile(r"(^|[_./-])(dir|output|run_name|run_id|timestamp|port|host(name)?)$")
+_BOOKKEEPING = re.compile(
+    r"(^|[_./-])(dir|output|run_name|run_id|timestamp|port|local_rank|host(name)?)$"
+)
 _TELLING = (
     r"(^|[_./])(lr|learning_rate)$",
     r"(^|[_./])model(_name.*)?$|name_or_path",
@@ -25,7 +28,7 @@ _TELLING = (
     r"seq_len|max_len|cutoff|precision|[bf][fp]16$|dropout|seed$|beta",
     r"hidden_size|layers?$|heads?$",
 )
-_MIN_SWEEP_RUNS = 4
+_MIN_SWEEP_SETTINGS = 3
 _REACHING_SHARE = 0.75
 
 
@@ -41,13 +44,16 @@ def best(history: RunHistory, role: Role) -> float | None:
     if curve is None or not len(curve.finite):
         return None
     if role is Role.LOSS:
-        return float(curve.levels.min())
+        # A loss that collapsed is a fault, and must not win.
+        collapses = (i.start_step for i in history.run.incidents if i.kind is Kind.LOSS_COLLAPSE)
+        levels = curve.levels[curve.level_steps < min(collapses, default=math.inf)]
+        return float(levels.min()) if len(levels) else None
     return float(curve.finite.min() if role is Role.EVAL_LOSS else curve.finite.max())
 
 
 @dataclass(frozen=True)
 class Comparison:
-    folder: str  # Empty for runs that share none.
+    title: str  # The folder or framework that the runs share, if any.
     members: Sequence[RunHistory]
 
     @cached_property
@@ -75,7 +81,7 @@ class Comparison:
         values: dict[str, set[str]] = defaultdict(set)
         for history in self.members:
             for name, value in history.run.hparams.items():
-                values[name].add(repr(value))
+                values[name].add(hparam(value))  # Rounded, as some formats store 32 bits.
         names = (n for n, seen in values.items() if len(seen) > 1 and not _BOOKKEEPING.search(n))
         return sorted(names, key=by_interest)
 
@@ -85,22 +91,41 @@ class Comparison:
         bests = sorted(v for h in self.members if (v := best(h, Role.LOSS)) is not None)
         return bests[math.ceil(_REACHING_SHARE * len(bests)) - 1] if len(bests) > 1 else None
 
+    def steps_to_common_loss(self, history: RunHistory) -> int | None:
+        lowest = best(history, Role.LOSS)
+        if lowest is None or self.common_loss is None or lowest > self.common_loss:
+            return None
+        return history.curves[Role.LOSS].step_reaching(self.common_loss)
+
     @property
     def is_sweep(self) -> bool:
-        tuned = [history for history in self.members if history.run.hparams]
-        return len(tuned) >= _MIN_SWEEP_RUNS and bool(self.differing)
+        settings = {
+            tuple(hparam(history.run.hparams.get(name)) for name in self.differing)
+            for history in self.members
+        }
+        return len(settings) >= _MIN_SWEEP_SETTINGS
 
     def short_name(self, history: RunHistory) -> str:
-        return history.run.run.removeprefix(f"{self.folder}/")
+        return history.run.run.removeprefix(f"{self.title}/")
 
 
 def comparisons(histories: Sequence[RunHistory]) -> list[Comparison]:
-    """Runs in one folder are compared with each other; those alone in theirs, with the rest."""
-    folders: dict[str, list[RunHistory]] = defaultdict(list)
-    for history in histories:
-        if Role.LOSS in history.curves or Role.EVAL_LOSS in history.curves:
-            folders[history.run.run.rpartition("/")[0]].append(history)
-    for folder in [name for name, members in folders.items() if name and len(members) == 1]:
-        folders[""] += folders.pop(folder)
-    groups = [Comparison(name, members) for name, members in folders.items() if len(members) > 1]
-    return sorted(groups, key=lambda group: (not group.folder, group.folder))
+    """Runs are compared within their folder; the rest by framework; and what is left, together."""
+    left = [h for h in histories if Role.LOSS in h.curves or Role.EVAL_LOSS in h.curves]
+    found: list[Comparison] = []
+    for shared in (_folder, _framework):
+        groups: dict[str, list[RunHistory]] = defaultdict(list)
+        for history in left:
+            groups[shared(history)].append(history)
+        alike = {title: runs for title, runs in sorted(groups.items()) if title and len(runs) > 1}
+        found += [Comparison(title, runs) for title, runs in alike.items()]
+        left = [history for history in left if shared(history) not in alike]
+    return found + [Comparison("", left)] * (len(left) > 1)
+
+
+def _folder(history: RunHistory) -> str:
+    return history.run.run.rpartition("/")[0]
+
+
+def _framework(history: RunHistory) -> str:
+    return history.run.framework

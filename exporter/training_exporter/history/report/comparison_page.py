@@ -1,12 +1,12 @@
 """The section that sets runs side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from reportlab.lib.colors import Color
-from reportlab.platypus import Flowable, Spacer
+from reportlab.platypus import CondPageBreak, Flowable, Spacer
 
-from training_exporter.history.report.axes import value_axis
+from training_exporter.history.report.axes import Axis, value_axis
 from training_exporter.history.report.charts import Chart, Line, chart_rows, chart_width
 from training_exporter.history.report.comparison import Comparison, best
 from training_exporter.history.report.model import RunHistory
@@ -14,6 +14,7 @@ from training_exporter.history.report.overview import name_cell
 from training_exporter.history.report.parallel import Dimension, ParallelCoordinates
 from training_exporter.history.report.style import (
     FAINT,
+    HEIGHT,
     MUTED,
     PALETTE,
     Cell,
@@ -31,14 +32,18 @@ _HPARAMS_BESIDE_METRICS = 3
 _HPARAMS_PER_TABLE = 5
 _MAX_HPARAMS = 13
 _MAX_DIMENSIONS = 6
+_CHARTS_HEIGHT, _SWEEP_HEIGHT, _ROW_HEIGHT = 270, 180, 19  # To keep a section on one page.
+_LENGTH_RATIO = 10
 _LOG_RATIO = 5  # Runs differ most where their curves are low.
 
 
 def comparison_section(group: Comparison, style: Style) -> list[Flowable]:
     say = style.say
-    title = say("comparison_in", folder=group.folder) if group.folder else say("comparison")
+    title = say("comparison_in", group=group.title) if group.title else say("comparison")
     colours = dict.fromkeys(group.ranked, FAINT) | dict(zip(group.ranked, PALETTE, strict=False))
+    needed = _CHARTS_HEIGHT + _SWEEP_HEIGHT * group.is_sweep + _ROW_HEIGHT * len(group.members)
     return [
+        CondPageBreak(min(needed, HEIGHT - 1)),
         Bookmark(f"comparison-{id(group)}", style.fonts.printable(title)),
         style.title(title),
         style.text(say("comparison_note"), 8, MUTED),
@@ -61,8 +66,18 @@ def _overlays(group: Comparison, colours: _Colours, style: Style) -> list[Flowab
         ]
         axis = value_axis(np.concatenate([line.values for line in lines]), log_ratio=_LOG_RATIO)
         title = style.say(f"role.{role}")
-        charts.append(Chart(style, title, lines, chart_width(len(roles)), 175, y=axis))
+        charts.append(
+            Chart(style, title, lines, chart_width(len(roles)), 175, x=_steps(lines), y=axis)
+        )
     return chart_rows(charts, 2)
+
+
+def _steps(lines: Sequence[Line]) -> Axis | None:
+    """Logarithmic if the shorter runs would otherwise be slivers."""
+    ends = [float(line.steps.max()) for line in lines if len(line.steps)]
+    if ends and max(ends) > _LENGTH_RATIO * max(float(np.median(ends)), 1):
+        return Axis(1, max(ends), log=True)
+    return None
 
 
 def _sweep(group: Comparison, colours: _Colours, style: Style) -> list[Flowable]:
@@ -74,7 +89,7 @@ def _sweep(group: Comparison, colours: _Colours, style: Style) -> list[Flowable]
         for name in group.differing[:_MAX_DIMENSIONS]
     ]
     results = [best(history, group.objective) for history in runs]
-    dimensions.append(Dimension(_best_title(group.objective, style), results))
+    dimensions.append(Dimension(_best_title(group.objective, style), results, is_measured=True))
     plot = ParallelCoordinates(style, dimensions, [colours[history] for history in runs])
     return [style.heading(style.say("sweep")), plot]
 
@@ -94,8 +109,7 @@ def _results(group: Comparison, colours: _Colours, style: Style) -> Flowable:
         row = _run_cells(group, history, colours, names)
         row += [Cell(number(best(history, r)), bold=r is group.objective) for r in group.metrics]
         if target is not None:
-            curve = history.curves.get(Role.LOSS)
-            row.append(count(curve.step_reaching(target) if curve else None))
+            row.append(count(group.steps_to_common_loss(history)))
         rows.append(row)
     return style.table(columns, rows)
 
@@ -106,7 +120,11 @@ def _further_hparams(group: Comparison, colours: _Colours, style: Style) -> list
     for first in range(0, len(further), _HPARAMS_PER_TABLE):
         names = further[first : first + _HPARAMS_PER_TABLE]
         columns = _run_columns(style) + [Column(name, 77 / len(names), True) for name in names]
-        rows = [_run_cells(group, history, colours, names) for history in group.ranked]
+        rows = [
+            _run_cells(group, history, colours, names)
+            for history in group.ranked
+            if history.run.hparams
+        ]
         parts += [Spacer(0, 10), style.table(columns, rows)]
     if (left_out := len(group.differing) - _MAX_HPARAMS) > 0:
         parts.append(style.note(style.say("more", count=left_out)))

@@ -7,7 +7,6 @@ from dataclasses import fields, is_dataclass
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import (
     BaseDocTemplate,
-    CondPageBreak,
     Flowable,
     Frame,
     PageBreak,
@@ -51,19 +50,19 @@ def render_pdf(report: Report, say: Wording) -> bytes:
         lang=say.language,
         initialFontName=style.fonts.regular,
     )
-    document.build(_joined(_pages(report, style), lambda: [PageBreak()]))
+    document.build(_joined(_pages(report, style), PageBreak))
     return file.getvalue()
 
 
-def _joined(parts: Iterator[list[Flowable]], gap: Callable[[], list[Flowable]]) -> list[Flowable]:
-    return next(parts) + [flowable for part in parts for flowable in gap() + part]
+def _joined(parts: Iterator[list[Flowable]], gap: Callable[[], Flowable]) -> list[Flowable]:
+    return next(parts) + [flowable for part in parts for flowable in (gap(), *part)]
 
 
 def _pages(report: Report, style: Style) -> Iterator[list[Flowable]]:
     yield overview(report, style)
     if groups := comparisons(report.runs):
         sections = (comparison_section(group, style) for group in groups)
-        yield _joined(sections, lambda: [CondPageBreak(HEIGHT * 0.48), Spacer(0, 20)])
+        yield _joined(sections, lambda: Spacer(0, 20))
     if report.fleet and not report.fleet.error:
         yield fleet_page(report.fleet, style)
     for history in report.runs:

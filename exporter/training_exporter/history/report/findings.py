@@ -20,6 +20,9 @@ _INSTABILITY = (
     Kind.LOSS_NOT_FINITE,
     Kind.GRADIENT_EXPLOSION,
 )
+_GRAVEST = (Kind.LOSS_NOT_FINITE, Kind.LOSS_DIVERGENCE, Kind.LOSS_COLLAPSE)
+# Their value is worked out from the tag, and is not a point on its curve.
+DERIVED_KINDS = (Kind.LOSS_OSCILLATION, Kind.SLOWDOWN, Kind.FROZEN_WEIGHTS, Kind.WEIGHT_GROWTH)
 _EARLY_SHARE = 0.15
 _SHORT_WARMUP_SHARE = 0.02
 _MAX_EARLY_STEP = 5000
@@ -72,21 +75,24 @@ def _silence(run: RunSnapshot, say: Wording, now: float) -> str:
 
 
 def _by_kind(incidents: Sequence[Incident]) -> list[list[Incident]]:
-    """Unresolved kinds come first."""
+    """Unresolved kinds come first, and of those the ones that ruin a run."""
     kinds: dict[Kind, list[Incident]] = defaultdict(list)
     for incident in incidents:
         kinds[incident.kind].append(incident)
-    return sorted(kinds.values(), key=lambda episodes: not any(i.active for i in episodes))
+    return sorted(
+        kinds.values(),
+        key=lambda same: (not any(i.active for i in same), same[0].kind not in _GRAVEST),
+    )
 
 
 def _finding(run: RunSnapshot, episodes: list[Incident], remedy: str, say: Wording) -> Finding:
     last = episodes[-1]
     totals = run.incident_totals
     total = max(len(episodes), sum(n for (kind, _), n in totals.items() if kind is last.kind))
-    steps = " · ".join(count(episode.step) for episode in episodes[-_MAX_LISTED_STEPS:])
+    steps = " / ".join(count(episode.step) for episode in episodes[-_MAX_LISTED_STEPS:])
     values = say(
         "finding_value" if last.expected is None else "finding_expected",
-        tag=last.tag or say(f"kind.{last.kind}"),
+        tag=say(f"measure.{last.kind}", tag=last.tag) if last.kind in DERIVED_KINDS else last.tag,
         value=number(last.value, 3),
         expected=number(last.expected, 3),
     )

@@ -95,7 +95,7 @@ class Report:
         """Includes a run that finished with an incident unresolved: its result is suspect."""
         finished = self.having(Standing.FINISHED)
         suspect = [history for history in finished if any(i.active for i in history.concerns)]
-        return self.having(Standing.ATTENTION) + suspect
+        return sorted(self.having(Standing.ATTENTION) + suspect, key=_is_only_silent)
 
     @property
     def running(self) -> list[RunHistory]:
@@ -106,3 +106,8 @@ class Report:
     @property
     def time_use(self) -> TimeUse:
         return sum((history.time_use for history in self.runs), TimeUse())
+
+
+def _is_only_silent(history: RunHistory) -> bool:
+    """Many scripts end without saying so, which makes this the least worrying case."""
+    return history.run.state is State.INACTIVE and not history.concerns

@@ -9,7 +9,6 @@ from reportlab.platypus import Flowable, KeepInFrame, PageBreak, Spacer
 
 from training_exporter.history.report import fleet_page
 from training_exporter.history.report.findings import concern, failure
-from training_exporter.history.report.gather import last_sign
 from training_exporter.history.report.model import Report, RunHistory, Standing
 from training_exporter.history.report.style import (
     AMBER,
@@ -160,7 +159,7 @@ def _failed(report: Report, style: Style) -> _Section:
         why: list[Flowable] = [style.text(failure(run, say), colour=RED, bold=True)]
         if run.message:
             why.append(style.text(style.cut(run.message, 0.44 * WIDTH, 7), 7, MUTED))
-        return [why, count(run.step), say.time(last_sign(run) or None)]
+        return [why, count(run.step), say.time(run.state_since or run.last_output)]
 
     columns = [Column(say("why"), 47), Column(say("step"), 10, True), Column(say("when"), 13, True)]
     return _Section(
@@ -200,7 +199,7 @@ def _over(report: Report, style: Style) -> _Section:
 
     def cells(history: RunHistory) -> list[Content]:
         run = history.run
-        ended = last_sign(run) or None
+        ended = run.last_progress or run.last_output
         took = ended - run.started if ended and run.started else None
         losses = [latest(run, Role.LOSS), latest(run, Role.EVAL_LOSS)]
         return [

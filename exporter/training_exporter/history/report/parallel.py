@@ -23,14 +23,14 @@ _LABEL_SIZE = 6.5
 class Dimension:
     title: str
     values: Sequence[float | str | None]  # One for each run.
+    is_measured: bool = False  # Drawn to scale, however few its values.
 
     def layout(self) -> tuple[list[float | None], list[tuple[float, str]]]:
         """Each run's height from 0 to 1, and the heights and text of the axis's labels."""
-        known = {
-            v for v in self.values if isinstance(v, str) or (v is not None and math.isfinite(v))
-        }
+        values = [_comparable(value) for value in self.values]
+        known = {value for value in values if value is not None}
         numbers = sorted(value for value in known if not isinstance(value, str))
-        if len(numbers) == len(known) > _MAX_LEVELS:
+        if self.is_measured or len(numbers) == len(known) > _MAX_LEVELS:
             axis = value_axis(np.array(numbers, dtype=np.float64))
             heights: dict[float | str, float] = {v: float(axis.place(v)) for v in numbers}
             labels = [(float(axis.place(value)), label) for value, label in axis.ticks(6)]
@@ -42,7 +42,13 @@ class Dimension:
             heights = {v: place / max(1, len(levels) - 1) for place, v in enumerate(levels)}
             labelled = levels[:: math.ceil(len(levels) / _MAX_LEVELS) or 1]
             labels = [(heights[value], hparam(value, 4)) for value in labelled]
-        return [None if value is None else heights.get(value) for value in self.values], labels
+        return [None if value is None else heights[value] for value in values], labels
+
+
+def _comparable(value: float | str | None) -> float | str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return float(f"{value:.6g}") if math.isfinite(value) else None
 
 
 @dataclass(eq=False)

@@ -9,7 +9,7 @@ from training_exporter.history.report.axes import Axis, step_axis, value_axis
 from training_exporter.history.report.charts import Chart, Line, Mark, chart_rows, chart_width
 from training_exporter.history.report.comparison import by_interest
 from training_exporter.history.report.curves import Curve
-from training_exporter.history.report.findings import Finding, findings
+from training_exporter.history.report.findings import DERIVED_KINDS, Finding, findings
 from training_exporter.history.report.model import RunHistory
 from training_exporter.history.report.overview import bookmark, latest, steps_of
 from training_exporter.history.report.style import (
@@ -105,7 +105,7 @@ def _charts(history: RunHistory, found: Sequence[Finding], style: Style) -> list
             title,
             _lines(curve, style, labelled=False),
             chart_width(per_row),
-            100,
+            100 if history.run.hparams else 130,
             marks=_marks(history, found, [curve], own_only=True),
             not_finite=_not_finite(curve),
             y=_small_axis(curve, role),
@@ -141,7 +141,7 @@ def _loss_chart(history: RunHistory, found: Sequence[Finding], style: Style) -> 
         style.say("role.loss"),
         lines,
         chart_width(1),
-        190,
+        190 if history.run.hparams else 250,
         marks=marks,
         restarts=history.restarts[-_MAX_RESTARTS:],
         not_finite=[step for curve in curves for step in _not_finite(curve)],
@@ -178,13 +178,13 @@ def _marks(
     """Each incident carries the number of its row among the findings."""
     numbers = {finding.kind: str(place) for place, finding in enumerate(found, 1)}
     tags = {curve.tag for curve in curves}
-    return [
-        Mark(
-            incident.step, incident.value if incident.tag in tags else None, numbers[incident.kind]
-        )
-        for incident in history.run.incidents
-        if incident.tag in tags or not own_only
-    ]
+    marks = []
+    for incident in history.run.incidents:
+        is_own = incident.tag in tags and incident.kind not in DERIVED_KINDS
+        if is_own or not own_only:
+            value = incident.value if is_own else None
+            marks.append(Mark(incident.step, value, numbers[incident.kind]))
+    return marks
 
 
 def _findings(found: Sequence[Finding], style: Style) -> list[Flowable]:

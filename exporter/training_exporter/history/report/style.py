@@ -54,6 +54,7 @@ STATE_COLOURS = {
 
 BODY_SIZE = 8.5
 _PADDING = 4.0
+_SMALLEST_SCALE = 0.75
 _MAX_TEXT = 600  # Characters. A table's row cannot be taller than a page.
 
 
@@ -66,7 +67,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Cell:
-    """Text that is cut to fit `lines` lines of its column."""
+    """Text that is shrunk a little, and then cut, to fit `lines` lines of its column."""
 
     text: str
     colour: Color = INK
@@ -199,9 +200,12 @@ class Style:
         if not isinstance(cell, Cell):
             return cell
         room = (width - 2 * _PADDING - 1) * (1 + 0.9 * (cell.lines - 1))
+        size = cell.size
+        if (needed := self.measure(cell.text, size, cell.bold)) > room:
+            size *= max(room / needed * 0.99, _SMALLEST_SCALE)  # A figure must not be cut.
         return self.text(
-            self.fit(cell.text, room, cell.size, cell.bold),
-            cell.size,
+            self.fit(cell.text, room, size, cell.bold),
+            size,
             cell.colour,
             bold=cell.bold,
             link=cell.link,
