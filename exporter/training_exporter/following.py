@@ -18,6 +18,7 @@ _CLOCK_STEP = 5.0
 # Busy writers would otherwise wake us without pause. A pass costs much the same for one new step
 # as for ten, so resting in proportion keeps our share of a core small.
 _REST_PER_CPU_SECOND, _LONGEST_REST = 30.0, 3.0
+_FEW_WRITERS = 4
 _WATCHED_FOLDERS = 500
 _REWATCH_SECONDS, _REWATCH_ANYWAY_SECONDS = 1.0, 300.0
 
@@ -83,7 +84,7 @@ class FollowingLoop:
     def _follow(self) -> None:
         changed: set[str] = set()
         while not self._stopped.is_set():
-            began = time.thread_time()
+            began, updates = time.thread_time(), self._tracker.channels_updated
             try:
                 self._notice_clock_step()
                 self._make_pass(changed, _PASS_BUDGET)
@@ -98,7 +99,7 @@ class FollowingLoop:
                 changed = self._wakeups.wait(0)
                 continue
             rest = min((time.thread_time() - began) * _REST_PER_CPU_SECOND, _LONGEST_REST)
-            if len(changed) > 4:
+            if self._tracker.channels_updated - updates > _FEW_WRITERS:
                 self._stopped.wait(rest)
             changed = self._wakeups.wait(min(_IDLE_SECONDS, self._settings.scan_interval))
 

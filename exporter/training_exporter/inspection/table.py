@@ -42,7 +42,7 @@ def print_runs(runs: Sequence[RunSnapshot], problems: Sequence[Problem], now: fl
 
 def _table(runs: Sequence[RunSnapshot], now: float) -> Table:
     numbers = (Column(name, justify="right") for name in ("Step", *_VALUES.values(), "Idle"))
-    columns = (Column("Run", overflow="fold"), "State", *numbers)
+    columns = (Column("Run", overflow="fold"), Column("State"), *numbers)
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for run in runs:
         step = "/".join(f"{n:,}" for n in (run.step or 0, run.planned_steps) if n is not None)

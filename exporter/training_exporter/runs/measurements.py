@@ -45,6 +45,7 @@ class Measurements:
         self.tensors: dict[str, TensorStats] = {}
         self.lead: int | None = None  # The slot that sets the pace.
         self.lead_step: int | None = None
+        self.step: int | None = None
         self.attempts = 1
         self.rollbacks = 0
         self.training_points = self.evaluation_points = 0
@@ -70,7 +71,8 @@ class Measurements:
         table.count(slots)
         counted, taken_over = table.arbitrate(writer, slots, steps, times)
         if counted is not None:
-            slots, steps, times, values = (c[counted] for c in (slots, steps, times, values))
+            slots, steps = slots[counted], steps[counted]
+            times, values = times[counted], values[counted]
         if self.lead in taken_over:
             self.relaunch(writer.opened)
             self.rollbacks += 1
@@ -78,6 +80,7 @@ class Measurements:
             self._note_work(slots, steps, times)
             table.store(slots, steps, times, values)
             self._feed(slots, steps, times, values)
+            self.step = self._current_step()
 
     def add_tensor(self, writer: TagWriter, stats: TensorStats, max_tensors: int) -> None:
         if not self.table.allows(stats.tag):
@@ -180,8 +183,7 @@ class Measurements:
         if track.role is Role.LOSS:
             self.loss.add(steps, track.times, track.values)
 
-    @property
-    def step(self) -> int | None:
+    def _current_step(self) -> int | None:
         """Tags that have not been logged again since a rollback are left out."""
         if self.lead_step is not None:
             slots = (self.roles[role].slot for role in _STEP_ROLES if role in self.roles)

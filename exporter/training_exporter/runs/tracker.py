@@ -58,6 +58,7 @@ class Tracker:
         self._next_scan = self._next_survey = -inf
         self._files: Counter[str] = Counter()
         self._caught_up = False
+        self.channels_updated = 0
 
     @property
     def busy(self) -> bool:
@@ -104,6 +105,7 @@ class Tracker:
             facts = grouping_facts(channel)
             if facts != self._grouping_facts.get(channel):
                 self._grouping_facts[channel], follower.rearranged = facts, True
+        self.channels_updated += len(follower.updated)
         follower.updated.clear()
 
     def _regroup(self) -> bool:
