@@ -8,7 +8,7 @@ from grafana.source.style import Json, override
 from grafana.source.tables import label, plain_table, run_column, table, value
 
 CHOSEN = Scope('origin=~"$origin"', 'run=~"$run"')
-_POINTS = 300  # A step graph's work grows with points times the square of the number of runs.
+_POINTS = 500  # A step graph's work grows with points times the square of the number of runs.
 
 
 def build() -> Json:
@@ -23,7 +23,7 @@ def build() -> Json:
         ],
         [
             Line(
-                11,
+                12,
                 [
                     _overlay("Loss", "The smoothed training loss", "loss_smoothed", "loss_step"),
                     _overlay("Evaluation loss", "The evaluation loss", "eval_loss", "eval_step"),
@@ -46,7 +46,6 @@ def build() -> Json:
                 ],
             ),
         ],
-        since="now-24h",
     )
 
 
@@ -54,10 +53,14 @@ def _with_line(expression: str) -> str:
     return f'label_join({expression}, "line", " · ", "run", "origin")'
 
 
+def _lines(metric: str) -> str:
+    return f"max by (line) ({_with_line(CHOSEN(f'training_{metric}'))})"
+
+
 def _overlay(title: str, what: str, metric: str, step: str = "step", unit: str = "none") -> Json:
-    values, steps = (
-        f"max by (line) ({_with_line(CHOSEN(f'training_{name}'))})" for name in (metric, step)
-    )
+    # Colours go by position, so a run that lacks this metric keeps its place with an empty line.
+    values = f"{_lines(metric)} or NaN * {_lines('step')} and on () {_lines(metric)}"
+    steps = " or ".join(map(_lines, dict.fromkeys([step, "step"])))
     text = Text(
         f"{title} by step",
         f"{what}, at the steps that were scraped in this time range.",

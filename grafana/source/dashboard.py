@@ -1,7 +1,6 @@
 """A dashboard's frame: variables, annotations and the grid."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 from typing import NamedTuple
 
 from grafana.source import links
@@ -82,9 +81,9 @@ def dashboard(
     content: Sequence[Line | str],
     annotations: Sequence[Json] = (),
     outside_links: Sequence[Json] = (),
-    since: str = "now-6h",
 ) -> Json:
     """A string in `content` is the heading of a row."""
+    panels = [{"id": n, **each} for n, each in enumerate(_place(content), 1)]
     source = {
         "type": "datasource",
         "name": "datasource",
@@ -100,13 +99,22 @@ def dashboard(
         "editable": False,
         "graphTooltip": _SHARED_CROSSHAIR,
         "refresh": "30s",
-        "time": {"from": since, "to": "now"},
+        "time": {"from": "now-6h", "to": "now"},
         "timezone": "browser",
         "links": [*links.navigation(uid), *outside_links],
         "templating": {"list": [source, *variables]},
-        "annotations": {"list": list(annotations)},
-        "panels": [{"id": n, **each} for n, each in zip(count(1), _place(content), strict=False)],
+        "annotations": {"list": [_confine(each, panels) for each in annotations]},
+        "panels": panels,
     }
+
+
+def _confine(marks: Json, panels: Sequence[Json]) -> Json:
+    """Turns an annotation's `only_on`, a list of panel titles, into Grafana's filter."""
+    if "only_on" not in marks:
+        return marks
+    ids = {panel["title"]: panel["id"] for panel in panels}
+    kept = {key: value for key, value in marks.items() if key != "only_on"}
+    return kept | {"filter": {"exclude": False, "ids": [ids[title] for title in marks["only_on"]]}}
 
 
 def _place(content: Sequence[Line | str]) -> Iterator[Json]:

@@ -13,7 +13,7 @@ from grafana.source.queries import (
     holder,
     holdings,
 )
-from grafana.source.shared import CARD_LEGEND, NO_CARDS, THIN
+from grafana.source.shared import NO_CARDS, NOTHING, THIN, card_lines, with_card_name
 from grafana.source.style import (
     BLUE,
     GREEN,
@@ -23,6 +23,7 @@ from grafana.source.style import (
     SHARE,
     STATE_NAMES,
     VENDORS,
+    WHOLE,
     YELLOW,
     Json,
     fixed,
@@ -48,7 +49,6 @@ _UTILIZATION = CARDS.per_card("accelerator_utilization_ratio")
 _POWER = CARDS.per_card("accelerator_power_watts")
 _UNWELL = f"{_UP} == 0 or {CARDS.per_card('accelerator_healthy')} == 0"
 _BY_TROUBLE = 'reason!~"power_cap|application_clocks|sync_boost"'  # Not by a setting.
-_WHOLE = {"decimals": 0}
 _MEMORY_BAR = BAR | graded(BLUE, (0.95, RED))
 
 
@@ -87,7 +87,7 @@ def _memory_share(by: str) -> str:
 
 def _fleet_now() -> list[Json]:
     def text(title: str, description: str) -> Text:
-        return Text(title, description, NO_CARDS)
+        return Text(title, description, "None" if title == "Cards" else NOTHING)
 
     return [
         stat(text("Cards", "Cards, partitions and chips."), f"count({_UP})", "none"),
@@ -104,13 +104,13 @@ def _fleet_now() -> list[Json]:
             text("Utilization", "The mean over these cards."),
             f"avg({_UTILIZATION})",
             "percentunit",
-            _WHOLE,
+            WHOLE,
         ),
         stat(
             text("Memory", "The share of their memory in use."),
             _memory_share(""),
             "percentunit",
-            _WHOLE,
+            WHOLE,
         ),
         stat(text("Power", "What they draw together."), f"sum({_POWER})", "watt"),
     ]
@@ -121,7 +121,7 @@ def _card_hours() -> list[Json]:
         total = f"sum_over_time((count({cards}) or 0 * count({_UP}))[$__range:$__interval])"
         expression = f"{total} * $__interval_ms / 3600000"
         field = {"decimals": 1, **graded(GREY, (0.05, colour))}
-        return stat(Text(title, description, NO_CARDS), expression, "suffix: card-h", field) | {
+        return stat(Text(title, description, NOTHING), expression, "suffix: card-h", field) | {
             "maxDataPoints": 720
         }
 
@@ -148,9 +148,9 @@ def _nodes() -> Json:
         [
             *card_columns()[:2],
             value("Cards", f"count by ({_NODE}) ({_UP})", "none", 65),
-            value("Utilization", f"avg by ({_NODE}) ({_UTILIZATION})", "percentunit", 140, BAR),
-            value("Memory", _memory_share(_NODE), "percentunit", 140, _MEMORY_BAR),
-            value("Hottest", f"max by ({_NODE}) ({CARDS.temperature()})", "celsius", 80, _WHOLE),
+            value("Utilization", f"avg by ({_NODE}) ({_UTILIZATION})", "percentunit", 120, BAR),
+            value("Memory", _memory_share(_NODE), "percentunit", 120, _MEMORY_BAR),
+            value("Hottest", f"max by ({_NODE}) ({CARDS.temperature()})", "celsius", 80, WHOLE),
             value("Power", f"sum by ({_NODE}) ({_POWER})", "watt", 85),
         ],
         order=["Node", "Vendor"],
@@ -198,13 +198,13 @@ def _cards() -> Json:
         ),
         [
             value("Health", health, "none", 100, words | WORD),
-            *card_columns(),
+            *card_columns(150),
             label("Model", "model", 180),
-            value("Utilization", _UTILIZATION, "percentunit", 150, BAR),
-            value("Memory", CARDS.memory_share(), "percentunit", 150, _MEMORY_BAR),
-            value("Size", CARDS.per_card("accelerator_memory_total_bytes"), "bytes", 80, _WHOLE),
-            value("Temp.", CARDS.temperature(), "celsius", 70, _WHOLE),
-            value("Power", _POWER, "watt", 75, _WHOLE),
+            value("Utilization", _UTILIZATION, "percentunit", 130, BAR),
+            value("Memory", CARDS.memory_share(), "percentunit", 130, _MEMORY_BAR),
+            value("Size", CARDS.per_card("accelerator_memory_total_bytes"), "bytes", 80, WHOLE),
+            value("Temp.", CARDS.temperature(), "celsius", 70, WHOLE),
+            value("Power", _POWER, "watt", 75, WHOLE),
             run_column()._replace(title="Held by"),
             label("Origin", "origin", 0, HIDDEN),
             value("Run state", state, "none", 95, STATE_NAMES | WORD),
@@ -218,13 +218,13 @@ def _heat_and_power() -> list[Json]:
     return [
         graph(
             Text("Temperature", "Of the core, or else of the hottest sensor.", NO_CARDS),
-            {CARD_LEGEND: CARDS.temperature()},
+            card_lines(CARDS.temperature()),
             "celsius",
             THIN,
         ),
         graph(
             Text("Card power", "What each card draws.", NO_CARDS),
-            {CARD_LEGEND: _POWER},
+            card_lines(_POWER),
             "watt",
             THIN | {"min": 0},
         ),
@@ -233,14 +233,15 @@ def _heat_and_power() -> list[Json]:
 
 def _holders() -> Json:
     live = EVERYWHERE.in_state("starting", "running", "stalled")
+    state = f"{EVERYWHERE.state_code()} and {live}"
     return timeline(
         Text(
             "Who held which card",
             "One lane for each run on each card, in the run's state.",
             "No run was linked to a card in this time range",
         ),
-        f"{holdings(CARDS)} * on ({RUN}) group_left () ({EVERYWHERE.state_code()} and {live})",
-        CARD_LEGEND + " · {{run}}",
+        with_card_name(f"{holdings(CARDS)} * on ({RUN}) group_left () ({state})"),
+        "{{card}} · {{run}}",
         STATE_NAMES | {"links": [links.RUN_OF_SERIES]},
     )
 

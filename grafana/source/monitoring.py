@@ -8,12 +8,12 @@ from grafana.source.style import GREEN, GREY, PURPLE, RED, YELLOW, Json, graded,
 from grafana.source.tables import COLOURED, WORD, label, moment, table, value
 
 _NO_EXPORTER = "Prometheus scrapes no exporter"
-_NO_MESSAGES = "The relay has sent nothing, or is not scraped"
+_NO_MESSAGES = "No messages"
 
 
 def lines() -> list[Line]:
     return [
-        Line(7, [_exporters(), _paths()]),
+        Line(6, [_exporters(), _paths()]),
         Line(7, [_scrapes(), _problems(), _messages(), _deliveries()], [5, 6, 6, 7]),
     ]
 

@@ -4,11 +4,23 @@ from grafana.source import links, shared
 from grafana.source.dashboard import Line, choice, dashboard, target_variables
 from grafana.source.panels import Text, timeline
 from grafana.source.queries import CARD, EXPORTERS, RUN, Scope, exporters_up, holder, holdings
-from grafana.source.style import GREY, RED, STATE_NAMES, STATES, YELLOW, Json, named
+from grafana.source.style import (
+    GREY,
+    NAN_IN_RED,
+    RED,
+    STATE_NAMES,
+    STATES,
+    WHOLE,
+    YELLOW,
+    Json,
+    named,
+)
 from grafana.source.tables import (
     BAR,
     COLOURED,
     HIDDEN,
+    WORD,
+    age,
     card_columns,
     label,
     moment,
@@ -18,6 +30,7 @@ from grafana.source.tables import (
 )
 
 RUNS = Scope('origin=~"$origin"')
+_COUNT_WIDTHS = (3, 3, 2, 3, 3, 3, 3, 4)
 _COUNTED = {
     "crashed": "Runs that failed in the last day.",
     "stalled": "Runs that have made no progress for longer than their threshold.",
@@ -35,10 +48,12 @@ def build() -> Json:
         "Does anything need me? Every run, worst first.",
         [*target_variables(), choice("origin", "Origin", EXPORTERS("training_run_state"))],
         [
-            Line(3, [*map(_state_count, _COUNTED), _idle_count(), _exporters_down()]),
-            Line(11, [_runs()]),
-            Line(8, [_alerts(), _idle_cards()], [14, 10]),
-            Line(10, [_timeline()]),
+            Line(
+                3, [*map(_state_count, _COUNTED), _idle_count(), _exporters_down()], _COUNT_WIDTHS
+            ),
+            Line(10, [_runs()]),
+            Line(7, [_alerts(), _idle_cards()], [14, 10]),
+            Line(8, [_timeline()]),
         ],
     )
 
@@ -83,18 +98,19 @@ def _runs() -> Json:
         ),
         [
             shared.state_column(RUNS),
+            age("For", RUNS.condition_since()),
             run_column(),
+            label("Origin", "origin", 105),
             shared.cause_column(),
-            value("Progress", RUNS.progress(), "percentunit", 140, BAR),
-            value("Step", RUNS.per_run("training_step"), "locale", 85),
-            moment("Ends", RUNS.while_running("training_estimated_end_timestamp_seconds"), 115),
-            value("Loss", RUNS.per_run("training_loss"), "none", 75),
+            value("Progress", RUNS.progress(), "percentunit", 120, BAR),
+            value("Step", RUNS.per_run("training_step"), "locale", 80),
+            moment("Ends", RUNS.while_running("training_estimated_end_timestamp_seconds"), 110),
+            value("Loss", RUNS.per_run("training_loss"), "none", 75, NAN_IN_RED | COLOURED),
             shared.incidents_column(RUNS),
-            value("Step time", RUNS.while_running("training_step_duration_seconds"), "s", 90),
-            value("Tokens/s", RUNS.while_running("training_tokens_per_second"), "short", 85),
-            value("Cards", f"{cards} and {live}", "none", 65),
+            value("Step time", RUNS.while_running("training_step_duration_seconds"), "s", 85),
+            value("Tokens/s", RUNS.while_running("training_tokens_per_second"), "short", 80),
+            value("Cards", f"{cards} and {live}", "none", 60),
             label("Owner", "user", 90),
-            label("Origin", "origin", 110),
         ],
         labels_from=[
             shared.one_per_run(RUNS, "training_run_failure_info", "cause"),
@@ -107,11 +123,13 @@ def _runs() -> Json:
 def _alerts() -> Json:
     # The empty choices keep alerts about cards, which have no origin, and runs, which have no node.
     ours = 'alertname=~"(Training|Accelerator).+", origin=~"$origin|", instance=~"$instance|"'
-    firing = f'ALERTS{{alertstate="firing", severity=~"critical|warning|info", {ours}}}'
-    since = f"ALERTS_FOR_STATE{{{ours}}} and ignoring (alertstate) {firing}"
-    located = f'label_join({since}, "place", " ", "instance", "vendor", "device")'
-    severities = {"critical": RED, "warning": YELLOW, "info": GREY}
-    colours = named({name: (name.capitalize(), colour) for name, colour in severities.items()})
+    severities = {1: ("Critical", RED), 2: ("Warning", YELLOW), 3: ("Info", GREY)}
+    firing = " or ".join(
+        f'{rank} * ALERTS{{alertstate="firing", severity="{name.lower()}", {ours}}}'
+        for rank, (name, _) in severities.items()
+    )
+    since = f"ALERTS_FOR_STATE{{{ours}}} and ignoring (alertstate) ({firing})"
+    located = f'label_join({firing}, "place", " ", "instance", "vendor", "device")'
     return table(
         Text(
             "Firing alerts",
@@ -119,14 +137,14 @@ def _alerts() -> Json:
             "No alert is firing",
         ),
         [
-            label("Severity", "severity", 85, colours | COLOURED),
-            label("Alert", "alertname", 220),
+            value("Severity", located, "none", 85, named(severities) | WORD),
+            label("Alert", "alertname", 210),
             run_column(),
             label("Origin", "origin", 0, HIDDEN),
-            label("Node or card", "place"),
-            moment("Since", located, 145),
+            label("Node or card", "place", 200),
+            age("For", since),
         ],
-        order=["Severity", "-Since"],
+        order=["Severity", "For"],
     )
 
 
@@ -139,15 +157,15 @@ def _idle_cards() -> Json:
             "No idle card",
         ),
         [
-            *card_columns(),
+            *card_columns(140),
             value(
                 "Memory",
                 f"{EXPORTERS.memory_share()} and {idle}",
                 "percentunit",
-                80,
-                {"decimals": 0},
+                75,
+                WHOLE,
             ),
-            run_column(150)._replace(title="Held by"),
+            run_column(180)._replace(title="Held by"),
             label("Origin", "origin", 0, HIDDEN),
         ],
         labels_from=[idle, f"{holder(EXPORTERS)} and on ({CARD}) {idle}"],
@@ -163,7 +181,7 @@ def _timeline() -> Json:
             "The state of every run that was live in this time range.",
             "No run was live in this time range",
         ),
-        f"{RUNS.state_code()} and on ({RUN}) max_over_time({live}[$__range] @ end()) == 1",
+        f"{RUNS.condition()} and on ({RUN}) max_over_time({live}[$__range] @ end()) == 1",
         shared.RUN_LEGEND,
         STATE_NAMES | {"links": [links.RUN_OF_SERIES]},
     )

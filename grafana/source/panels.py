@@ -7,7 +7,8 @@ from typing import NamedTuple
 from grafana.source.style import BLUE, Json, fixed, override
 
 DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
-_LAST = {"calcs": ["lastNotNull"], "fields": "", "values": False}
+# Not lastNotNull, which would hide a NaN.
+_LAST = {"calcs": ["last"], "fields": "", "values": False}
 
 
 class Text(NamedTuple):
@@ -99,7 +100,7 @@ def step_graph(
     # Lines seldom share a step, so most cells of the matrix are empty.
     settings = _line_field(unit, field or {})
     settings["custom"]["spanNulls"] = True
-    axis = override("Step", {"unit": "locale", "decimals": 0, "custom.axisLabel": " "})
+    axis = override("Step", {"unit": "locale", "decimals": 0})
     trend = panel("trend", text, queries, _line_options(True), settings, [axis, *_styled(styles)])
     trend["transformations"] = [
         transformation("merge"),
@@ -121,13 +122,13 @@ def matrix(rows: str, columns: str, cells: str) -> Json:
     )
 
 
-def timeline(text: Text, expression: str, legend: str, field: Json, lanes: int = 12) -> Json:
+def timeline(text: Text, expression: str, legend: str, field: Json) -> Json:
     options = {
         "mergeValues": True,
         "showValue": "auto",
         "alignValue": "left",
         "rowHeight": 0.85,
-        "perPage": lanes,
+        "perPage": 10,
         "legend": {"showLegend": False, "displayMode": "list", "placement": "bottom", "calcs": []},
         "tooltip": {"mode": "single", "sort": "none"},
     }
@@ -136,7 +137,7 @@ def timeline(text: Text, expression: str, legend: str, field: Json, lanes: int =
 
 
 def _line_field(unit: str, field: Json) -> Json:
-    line = {"drawStyle": "line", "lineWidth": 2, "fillOpacity": 0, "showPoints": "never"}
+    line = {"drawStyle": "line", "lineWidth": 2, "fillOpacity": 0, "showPoints": "auto"}
     custom = line | field.get("custom", {})
     return {"unit": unit, "color": {"mode": "palette-classic"}, **field, "custom": custom}
 

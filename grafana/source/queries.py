@@ -3,7 +3,7 @@
 Several exporters may read one run, so every query about runs aggregates `instance` away.
 """
 
-from grafana.source.style import OLD, STATES
+from grafana.source.style import OLD, STATES, UNWELL
 
 RUN = "origin, run"
 CARD = "instance, vendor, device"
@@ -64,14 +64,26 @@ class Scope:
         over = self.in_state("crashed", "ended", "finished", "cancelled", "inactive")
         return f"{over} and ({never_seen} or time() - {since} > {_DAY})"
 
-    def ranked_state(self) -> str:
-        """As `state_code`, with old runs after all others."""
-        every_run = self.per_run("training_run_labels")
-        return f"{self.state_code()} + {OLD} * ({self.old_runs()} or 0 * {every_run})"
+    def condition(self) -> str:
+        """As `state_code`, but a running run with an ongoing incident has a code of its own."""
+        unwell = f"{self.in_state('running')} and {self.per_run('training_anomaly_active')} == 1"
+        return f"({UNWELL} * ({unwell}) or {self.state_code()})"
+
+    def condition_since(self) -> str:
+        began = self("training_anomaly_last_timestamp_seconds")
+        ongoing = f"min by ({RUN}) ({began} and {self('training_anomaly_active')} == 1)"
+        state_began = self.per_run("training_run_state_since_timestamp_seconds")
+        return f"{ongoing} and {self.in_state('running')} or {state_began}"
+
+    def ranked_condition(self) -> str:
+        """As `condition`, with old runs after all others."""
+        every_run = self.per_run("training_run_state")
+        return f"{self.condition()} + {OLD} * ({self.old_runs()} or 0 * {every_run})"
 
     def progress(self) -> str:
-        planned = self.per_run("training_planned_steps")
-        return f"clamp_max({self.per_run('training_step')} / ({planned} > 0), 1)"
+        """In whole percents rounded down, so that 100% means done."""
+        step, planned = self.per_run("training_step"), self.per_run("training_planned_steps")
+        return f"clamp_max(floor(100 * {step} / ({planned} > 0)) / 100, 1)"
 
     def incidents(self) -> str:
         """Anomaly series appear with the first incident, so a run without any has had none."""

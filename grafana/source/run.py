@@ -1,23 +1,22 @@
 """Everything about one run."""
 
-from grafana.source import links, shared
+from grafana.source import links, run_graphs, shared
 from grafana.source.dashboard import (
     Line,
     annotation,
-    choice,
     dashboard,
     event,
     target_variables,
     variable,
 )
 from grafana.source.panels import Text, graph, stat, step_graph, timeline
-from grafana.source.queries import CARD, EXPORTERS, Scope
-from grafana.source.shared import THIN, hparams
+from grafana.source.queries import EXPORTERS, Scope
+from grafana.source.run_graphs import NOT_LOGGED, THIS
+from grafana.source.shared import NOTHING, hparams
 from grafana.source.style import (
     BLUE,
-    DASHED,
     GREY,
-    ORANGE,
+    NAN_IN_RED,
     PURPLE,
     RED,
     STATE_NAMES,
@@ -29,13 +28,8 @@ from grafana.source.style import (
 )
 from grafana.source.tables import LONG, WORD, label, moment, table, value
 
-THIS = Scope('origin="$origin"', 'run="$run"')
-_NOT_LOGGED = "Not logged"
-_NO_CARDS = "No card is linked to this run"
-_NOTHING = "–"
 _DEFAULT_VIEWER = "http://localhost:6006/?runFilter="
-_FROM_ZERO = {"min": 0}
-_STEPWISE = {"custom": {"lineInterpolation": "stepAfter"}}
+_NEAR_CHECKPOINTS = ("Loss by time", "Step time", "Time since progress", "Free disk space")
 _LOSS_STYLES = {
     "Loss": {**fixed("#8ab8ff99"), "custom.lineWidth": 1},
     "Smoothed": fixed(BLUE),
@@ -54,18 +48,10 @@ def build() -> Json:
             Line(3, _headline()),
             Line(3, [_about()]),
             Line(10, [_loss_by_step(), _loss_by_time()]),
-            Line(5, [_incidents(), _states()]),
-            "Learning",
-            Line(7, _evaluation()),
-            Line(7, _optimizer()),
-            "Speed",
-            Line(7, _speed()),
-            "Cards and memory",
-            Line(8, _resources()),
-            "Weights and gradients",
-            Line(8, _tensors()),
+            Line(5, [_incidents(), _states()], [15, 9]),
+            *run_graphs.rows(),
             "Other tags and hyperparameters",
-            Line(10, [_other_tags(), _hparams()], [16, 8]),
+            Line(10, [run_graphs.other_tags(), _hparams()], [16, 8]),
         ],
         _annotations(),
         [
@@ -85,7 +71,9 @@ def _variables() -> list[Json]:
         *target_variables(hidden=True),
         variable("origin", "Origin", f"label_values({EXPORTERS('training_run_state')}, origin)"),
         variable("run", "Run", f"label_values({runs}, run)"),
-        choice("tag", "Other tags", THIS("training_scalar")),
+        # One tag at first: there may be a thousand, each on its own scale.
+        variable("tag", "Other tags", f"label_values({THIS('training_scalar')}, tag)")
+        | {"multi": True},
         variable("viewer", "Viewer", viewer, hidden=True) | {"regex": '/label_viewer="([^"]*)"/'},
     ]
 
@@ -99,7 +87,8 @@ def _annotations() -> list[Json]:
     return [
         annotation("Alerts", RED, f"max by (alertname) ({firing})", "{{alertname}}"),
         event("Incidents", YELLOW, incidents, "{{kind}}", "{{tag}}"),
-        event("Checkpoints", "#868b9766", checkpoints, "Checkpoint"),
+        event("Checkpoints", "#868b9799", checkpoints, "Checkpoint")
+        | {"only_on": _NEAR_CHECKPOINTS},
     ]
 
 
@@ -107,7 +96,7 @@ def _headline() -> list[Json]:
     ends = THIS.while_running("training_estimated_end_timestamp_seconds")
     saved = THIS.per_run("training_last_checkpoint_timestamp_seconds")
     numbers: list[tuple[str, str, str, str, Json]] = [
-        ("State", "The exporter's verdict.", THIS.state_code(), "none", STATE_NAMES),
+        ("State", "The exporter's verdict.", THIS.condition(), "none", STATE_NAMES),
         ("Step", "The latest training step.", THIS.last("training_step"), "locale", {}),
         (
             "Progress",
@@ -117,9 +106,15 @@ def _headline() -> list[Json]:
             {"decimals": 0},
         ),
         ("Time left", "At its recent pace.", f"clamp_min(({ends}) - time(), 0)", "s", {}),
-        ("Loss", "The latest training loss.", THIS.last("training_loss"), "none", {}),
-        ("Eval loss", "The latest evaluation loss.", THIS.last("training_eval_loss"), "none", {}),
-        ("Checkpoint age", "The time since the last checkpoint.", f"time() - {saved}", "s", {}),
+        ("Loss", "The latest training loss.", THIS.last("training_loss"), "none", NAN_IN_RED),
+        (
+            "Eval loss",
+            "The latest evaluation loss.",
+            THIS.last("training_eval_loss"),
+            "none",
+            NAN_IN_RED,
+        ),
+        ("Last saved", "The time since the last checkpoint.", f"time() - {saved}", "s", {}),
         (
             "Incidents",
             "Episodes in the whole run.",
@@ -129,7 +124,7 @@ def _headline() -> list[Json]:
         ),
     ]
     return [
-        stat(Text(title, description, _NOTHING), expression, unit, field)
+        stat(Text(title, description, NOTHING), expression, unit, field)
         for title, description, expression, unit, field in numbers
     ]
 
@@ -169,7 +164,7 @@ def _loss_by_step() -> Json:
     values = _losses()
     steps = dict.fromkeys(values, THIS("training_loss_step"))
     steps["Evaluation"] = THIS("training_eval_step")
-    text = Text("Loss by step", "The steps that were scraped in this time range.", _NOT_LOGGED)
+    text = Text("Loss by step", "The steps that were scraped in this time range.", NOT_LOGGED)
     return step_graph(text, lines(values), lines(steps), "none", styles=_LOSS_STYLES)
 
 
@@ -177,7 +172,7 @@ def _loss_by_time() -> Json:
     text = Text(
         "Loss by time",
         "Peak is the highest loss of the last minute, so a spike between two scrapes shows.",
-        _NOT_LOGGED,
+        NOT_LOGGED,
     )
     styles = _LOSS_STYLES | {
         "Evaluation": fixed(PURPLE) | {"custom.lineInterpolation": "stepAfter"}
@@ -223,172 +218,7 @@ def _states() -> Json:
     text = Text(
         "State by time", "The exporter's verdict at each moment.", "Not exported in this time range"
     )
-    return timeline(text, THIS.state_code(), "State", STATE_NAMES)
-
-
-def _logged(
-    title: str, description: str, metric: str, unit: str, field: Json | None = None
-) -> Json:
-    return graph(Text(title, description, _NOT_LOGGED), {title: THIS.per_run(metric)}, unit, field)
-
-
-def _evaluation() -> list[Json]:
-    evaluated = fixed(PURPLE) | _STEPWISE
-    return [
-        _logged(
-            "Evaluation loss",
-            "The latest result at each moment.",
-            "training_eval_loss",
-            "none",
-            evaluated,
-        ),
-        _logged(
-            "Accuracy",
-            "As logged, from evaluation if there is any.",
-            "training_accuracy",
-            "none",
-            evaluated,
-        ),
-        _logged(
-            "Reward", "The mean reward, in reinforcement learning.", "training_reward", "none", THIN
-        ),
-    ]
-
-
-def _optimizer() -> list[Json]:
-    text = Text("Gradient norm", "The highest value scraped around each moment.", _NOT_LOGGED)
-    return [
-        _logged(
-            "Learning rate",
-            "The schedule as it was applied.",
-            "training_learning_rate",
-            "sci",
-            _FROM_ZERO | {"decimals": 1},
-        ),
-        graph(text, {"Gradient norm": THIS.peak("training_grad_norm")}, "none", _FROM_ZERO | THIN),
-        _logged(
-            "Loss scale",
-            "In mixed precision it falls after each overflow.",
-            "training_loss_scale",
-            "locale",
-            _FROM_ZERO | _STEPWISE,
-        ),
-    ]
-
-
-def _speed() -> list[Json]:
-    live = THIS.in_state("starting", "running", "stalled")
-    silence = f"clamp_min(time() - {THIS.per_run('training_last_progress_timestamp_seconds')}, 0)"
-    not_live = "Not running in this time range"
-    return [
-        graph(
-            Text("Throughput", "Tokens or samples a second, as the run logs them.", _NOT_LOGGED),
-            {
-                "Tokens/s": THIS.while_running("training_tokens_per_second"),
-                "Samples/s": THIS.while_running("training_samples_per_second"),
-            },
-            "short",
-            _FROM_ZERO | THIN,
-            {
-                "Tokens/s": fixed(BLUE),
-                "Samples/s": fixed(PURPLE) | {"custom.axisPlacement": "right"},
-            },
-        ),
-        graph(
-            Text("Step time", "How long one step takes.", not_live),
-            {"Step time": THIS.while_running("training_step_duration_seconds")},
-            "s",
-            _FROM_ZERO,
-        ),
-        graph(
-            Text(
-                "Time since progress",
-                "The run is stalled when this crosses its threshold.",
-                not_live,
-            ),
-            {
-                "Since progress": f"{silence} and {live}",
-                "Stall threshold": f"{THIS.per_run('training_stall_threshold_seconds')} and {live}",
-            },
-            "s",
-            _FROM_ZERO,
-            {"Since progress": fixed(BLUE), "Stall threshold": fixed(ORANGE) | DASHED},
-        ),
-    ]
-
-
-def _resources() -> list[Json]:
-    job = THIS("training_run_info", 'job_id!=""')
-    linked = f"{EXPORTERS('accelerator_job')} and on (job_id) {job}"
-    own = f"and on ({CARD}) ({THIS('training_run_device')} or {linked})"
-    on_cards = THIS.latest("training_run_device_memory_bytes", CARD)
-    return [
-        shared.memory_graph(f"{EXPORTERS.memory_share()} {own}", _NO_CARDS),
-        shared.utilization_graph(
-            f"{EXPORTERS.per_card('accelerator_utilization_ratio')} {own}", _NO_CARDS
-        ),
-        graph(
-            Text(
-                "Memory held",
-                "What the run's own processes hold. A steady rise is a leak.",
-                "Its processes are not visible",
-            ),
-            {
-                "On cards": f"sum({on_cards})",
-                "On the host": THIS.per_run("training_run_resident_memory_bytes"),
-            },
-            "bytes",
-            _FROM_ZERO,
-            {"On cards": fixed(BLUE), "On the host": fixed(PURPLE)},
-        ),
-        graph(
-            Text("Free disk space", "On the file system where the run writes.", "Unknown"),
-            {"Free": THIS.per_run("training_filesystem_avail_bytes")},
-            "bytes",
-            _FROM_ZERO,
-        ),
-    ]
-
-
-def _tensors() -> list[Json]:
-    def tensor_graph(title: str, description: str, expression: str) -> Json:
-        return graph(
-            Text(title, description, "No histograms logged"), {"{{tag}}": expression}, "none", THIN
-        )
-
-    def stats(names: str, tags: str = "") -> str:
-        return THIS("training_tensor_stat", f'stat=~"{names}"', *filter(None, [tags]))
-
-    gradients = '"(?i).*grad.*"'
-    extremes = " or ".join(f"abs({stats(name)})" for name in ("min", "max"))
-    return [
-        tensor_graph(
-            "Weight deviation",
-            "The standard deviation of each histogram that is not of gradients.",
-            f"max by (tag) ({stats('std', f'tag!~{gradients}')})",
-        ),
-        tensor_graph(
-            "Gradient deviation",
-            "The standard deviation of each histogram with grad in its tag.",
-            f"max by (tag) ({stats('std', f'tag=~{gradients}')})",
-        ),
-        tensor_graph("Mean", "The mean of each histogram.", f"max by (tag) ({stats('mean')})"),
-        tensor_graph(
-            "Largest magnitude",
-            "The value furthest from zero in each histogram.",
-            f"max by (tag) ({extremes})",
-        ),
-    ]
-
-
-def _other_tags() -> Json:
-    text = Text(
-        "Other tags",
-        "Scalars without a panel of their own. Choose them at the top.",
-        "No other tags",
-    )
-    chosen = THIS("training_scalar", 'tag=~"$tag"')
-    return graph(text, {"{{tag}}": f"max by (tag) ({chosen})"}, "none", THIN)
+    return timeline(text, THIS.condition(), "State", STATE_NAMES)
 
 
 def _hparams() -> Json:

@@ -16,13 +16,13 @@ from grafana.source.style import (
 from grafana.source.tables import COLOURED, WORD, Column, label, value
 
 NO_CARDS = "No cards"
-CARD_LEGEND = "{{instance}} {{vendor}} {{device}}"
+NOTHING = "–"
 RUN_LEGEND = "{{run}} · {{origin}}"
 THIN = {"custom": {"lineWidth": 1}}
 
 _CAUSES = {
     "out_of_memory": "Out of memory",
-    "host_out_of_memory": "Host out of memory",
+    "host_out_of_memory": "Host memory",
     "communication": "Communication",
     "device_error": "Device error",
     "disk_full": "Disk full",
@@ -37,15 +37,15 @@ CAUSE_NAMES = named({cause: (words, "text") for cause, words in _CAUSES.items()}
 
 
 def cause_column() -> Column:
-    return label("Cause", "cause", 140, CAUSE_NAMES)
+    return label("Cause", "cause", 130, CAUSE_NAMES)
 
 
 def state_column(runs: Scope) -> Column:
-    return value("State", runs.ranked_state(), "none", 90, STATE_NAMES | WORD)
+    return value("State", runs.ranked_condition(), "none", 85, STATE_NAMES | WORD)
 
 
 def incidents_column(runs: Scope) -> Column:
-    return value("Incidents", runs.incidents(), "none", 85, graded(GREY, (1, YELLOW)) | COLOURED)
+    return value("Incidents", runs.incidents(), "none", 80, graded(GREY, (1, YELLOW)) | COLOURED)
 
 
 def one_per_run(runs: Scope, metric: str, labels: str) -> str:
@@ -58,6 +58,15 @@ def counter(text: Text, counted: str, known: str, colour: str = RED) -> Json:
     return stat(text, count_or_zero(counted, known), "none", graded(GREY, (1, colour)))
 
 
+def with_card_name(expression: str) -> str:
+    """Series come sorted by label name, so `card` also puts them in the order of their names."""
+    return f'label_join({expression}, "card", " ", "instance", "vendor", "device")'
+
+
+def card_lines(expression: str) -> dict[str, str]:
+    return {"{{card}}": with_card_name(expression)}
+
+
 def memory_graph(share: str, empty: str = NO_CARDS) -> Json:
     text = Text(
         "Card memory",
@@ -65,12 +74,12 @@ def memory_graph(share: str, empty: str = NO_CARDS) -> Json:
         empty,
     )
     lines = {"custom": {"lineWidth": 1, "thresholdsStyle": {"mode": "dashed"}}}
-    return graph(text, {CARD_LEGEND: share}, "percentunit", SHARE | MEMORY_LIMITS | lines)
+    return graph(text, card_lines(share), "percentunit", SHARE | MEMORY_LIMITS | lines)
 
 
 def utilization_graph(utilization: str, empty: str = NO_CARDS) -> Json:
     text = Text("Card utilization", "The share of time that each card was computing.", empty)
-    return graph(text, {CARD_LEGEND: utilization}, "percentunit", SHARE | THIN)
+    return graph(text, card_lines(utilization), "percentunit", SHARE | THIN)
 
 
 def hparams(runs: Scope) -> str:

@@ -1,4 +1,4 @@
-"""Colours and field settings. Red, orange and yellow always mean trouble."""
+"""Colours and field settings. A state has the same colour wherever it is shown."""
 
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ STATES = {
     "cancelled": StateStyle(7, GREY),
     "inactive": StateStyle(8, GREY),
 }
+UNWELL = 3.5  # The code of a running run with an ongoing incident.
 OLD = 10  # Added to the code of a run that is long over.
 
 
@@ -56,9 +57,16 @@ def override(name: str, settings: Json, matcher: str = "byName") -> Json:
 
 STATE_NAMES = named(
     {state.code: (name.capitalize(), state.colour) for name, state in STATES.items()}
+    | {UNWELL: ("Incident", YELLOW)}
     | {state.code + OLD: (name.capitalize(), GREY) for name, state in STATES.items()}
 )
-SHARE = {"min": 0, "max": 1, "decimals": 0}
+SHARE = {"min": 0, "max": 1}
+WHOLE = {"decimals": 0}
+NAN_IN_RED = {
+    "mappings": [
+        {"type": "special", "options": {"match": "nan", "result": {"text": "NaN", "color": RED}}}
+    ]
+}
 DASHED = {"custom.lineStyle": {"fill": "dash", "dash": [8, 6]}}
 # The limits of AcceleratorMemoryLow and AcceleratorMemoryAlmostFull.
 MEMORY_LIMITS = thresholds("transparent", (0.10, ORANGE), (0.95, RED))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from grafana.source import links
 from grafana.source.panels import Text, panel, query, sort_by, transformation
-from grafana.source.style import BLUE, SHARE, Json, fixed, override
+from grafana.source.style import BLUE, SHARE, WHOLE, Json, fixed, override
 
 COLOURED = {"custom.cellOptions": {"type": "color-text"}}
 WORD = {**COLOURED, "custom.align": "left"}  # For a number that is shown as a word.
@@ -15,6 +15,7 @@ LONG = {"custom.inspect": True}
 BAR = {
     "custom.cellOptions": {"type": "gauge", "mode": "basic", "valueDisplayMode": "text"},
     **SHARE,
+    **WHOLE,
     **fixed(BLUE),
 }
 
@@ -40,16 +41,20 @@ def moment(title: str, seconds: str, width: int = 130) -> Column:
     return value(title, f"({seconds}) * 1000", "dateTimeFromNow", width, {"custom.align": "right"})
 
 
-def run_column(min_width: int = 200) -> Column:
+def age(title: str, seconds: str) -> Column:
+    return value(title, f"clamp_min(time() - ({seconds}), 0)", "s", 75, WHOLE)
+
+
+def run_column(min_width: int = 220) -> Column:
     """Needs an `origin` column beside it, which may be hidden."""
     return label("Run", "run", 0, {"links": [links.RUN_IN_ROW], "custom.minWidth": min_width})
 
 
-def card_columns() -> list[Column]:
+def card_columns(node_width: int = 0) -> list[Column]:
     return [
-        label("Node", "instance", 0, {"links": [links.NODE_IN_ROW], "custom.minWidth": 110}),
-        label("Vendor", "vendor", 80),
-        label("Card", "device", 60),
+        label("Node", "instance", node_width, {"links": [links.NODE_IN_ROW]}),
+        label("Vendor", "vendor", 70),
+        label("Card", "device", 55),
     ]
 
 

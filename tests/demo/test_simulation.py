@@ -2,9 +2,11 @@ import signal
 import time
 
 import pytest
+import yaml
 
 from tests.support.demo_history import SimulatedNode
-from tests.support.servers import exporter, wait_until
+from tests.support.servers import exporter, free_address, http, wait_until
+from tests.support.tools import require
 from training_exporter.demo.scripts import SCRIPTS
 from training_exporter.vocabulary import Cause, Kind, Role, State
 
@@ -65,7 +67,7 @@ def test_healthy_runs_stay_quiet_to_their_end(tmp_path):
     opening = time.time() - 30_000
     healthy = [each for each in SCRIPTS if each.fate == "finish" and not each.spike_every]
     node = SimulatedNode(tmp_path, "simulated", opening, scripts=healthy)
-    for seconds in range(0, 20_001, 2000):
+    for seconds in [*range(0, 20_001, 2000), 20_005, 20_010]:
         runs = node.at(opening + seconds).runs
     assert [(run.state, list(run.incidents)) for run in runs] == [(State.FINISHED, [])] * 3
 
@@ -87,3 +89,16 @@ def test_command_serves_the_demo_and_leaves_nothing_behind(tmp_path, ending):
     assert not list(scratch.iterdir())
     assert not real_state.exists()
     assert not (tmp_path / "state").exists()
+
+
+def test_stack_scrapes_the_demo_and_keeps_out_of_the_real_data(tmp_path):
+    for program in ("prometheus", "alertmanager"):
+        require(program)
+    stack = {f"{name}_listen": free_address() for name in ("prometheus", "alertmanager", "grafana")}
+    stack |= {"scrape_interval": 1, "data_dir": str(tmp_path / "real-data")}
+    config = tmp_path / "config.yml"
+    config.write_text(yaml.safe_dump({"stack": stack, "relay": {"listen": free_address()}}))
+    url = f"http://{stack['prometheus_listen']}/api/v1/query?query=training_step"
+    with exporter(tmp_path, "demo", "--stack", "--config", config):
+        wait_until(lambda: "demo/healthy-pretrain" in http.get(url).text)
+    assert not (tmp_path / "real-data").exists()

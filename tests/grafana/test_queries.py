@@ -1,7 +1,8 @@
 """Every query, against a real Prometheus that holds what real exporters made of the demo.
 
 The cluster: two nodes whose runs have the same names, a second exporter that reads the first
-node's runs, and a worker node that knows only the scheduler job on its card.
+node's runs, and a worker node that knows only the scheduler job on its card and has a few odd
+runs of its own.
 """
 
 import time
@@ -11,11 +12,20 @@ import pytest
 import yaml
 
 from tests.support.chat_mocks import chat_mock
-from tests.support.dashboards import DASHBOARDS, interpolate, panels, queries
+from tests.support.dashboards import (
+    DASHBOARDS,
+    interpolate,
+    panels,
+    queries,
+    variable_expression,
+    variables,
+)
 from tests.support.demo_history import History, SimulatedNode
 from tests.support.servers import exporter, http, wait_until
+from tests.support.status_snapshots import make_run, spike
 from training_exporter.devices.model import DeviceSnapshot
 from training_exporter.snapshot import Snapshot
+from training_exporter.vocabulary import Kind, State
 
 SCRAPE_SECONDS = 60
 SCRAPES = 30
@@ -35,6 +45,22 @@ def with_process_facts(snapshot):
     )
 
 
+def odd_runs(start):
+    crashed = {"origin": "worker", "state": State.CRASHED}
+    diverging = spike(50, kind=Kind.LOSS_DIVERGENCE, end_step=None)
+    return [
+        make_run("crashed before monitoring", historical=True, state_since=start, **crashed),
+        make_run("crashed last week", archived=True, state_since=start - 7 * 86400, **crashed),
+        make_run(
+            "diverging",
+            origin="worker",
+            labels={"viewer": "http://viewer/?run="},
+            incidents=[diverging],
+            incident_totals={(diverging.kind, diverging.tag): 1},
+        ),
+    ]
+
+
 def record(folder, end):
     """On node01 the demo's story is over. On node02 it has yet to begin."""
     start = end - SCRAPES * SCRAPE_SECONDS
@@ -49,7 +75,10 @@ def record(folder, end):
         history.scrape("reader:9606", replace(seen, runs=cardless, devices=DeviceSnapshot()))
         card = DeviceSnapshot(seen.devices.cards[:1])
         job = frozenset({(("nvidia", "0"), "4711")})
-        history.scrape("worker:9606", Snapshot(now, "worker", devices=card, card_jobs=job))
+        history.scrape(
+            "worker:9606",
+            Snapshot(now, "worker", runs=odd_runs(start), devices=card, card_jobs=job),
+        )
     return history
 
 
@@ -71,26 +100,28 @@ def relay(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, relay):
     folder = tmp_path_factory.mktemp("cluster")
-    history = record(folder, int(time.time()))
+    end = int(time.time())
+    history = record(folder, end)
     job = {"job_name": "training-exporter-relay", "static_configs": [{"targets": [relay.address]}]}
     with history.served(folder, jobs=[job]) as served:
         wait_until(lambda: len(served.query("scrape_duration_seconds")) == 5)
         wait_until(lambda: served.query("rate(training_relay_messages_total[1m])"))
         wait_until(lambda: served.query('ALERTS_FOR_STATE{alertname="TrainingStalled"}'))
+        served.history_end = end
         yield served
 
 
-def ask(server, dashboard, expression, instant, chosen):
+def ask(server, dashboard, expression, instant, chosen, at=None):
     filled = interpolate(dashboard, expression, chosen, RANGE_SECONDS, SCRAPE_SECONDS)
+    now = at or time.time()
     if instant:
-        return server.query(filled)
-    now = time.time()
+        return server.query(filled, time=now)
     span = {"start": now - RANGE_SECONDS, "end": now, "step": SCRAPE_SECONDS}
     return server.api("query_range", query=filled, **span)["result"]
 
 
 def shown(server, uid, title, column=None, by=("origin", "run"), **chosen):
-    """A panel's last values by labels: those of its first query, or of a table's column."""
+    """By labels, what a panel's first query or a table's column gives as the history ends."""
     dashboard = DASHBOARDS[f"training-{uid}"]
     [panel] = [each for each in panels(dashboard) if each["title"] == title]
     target = panel["targets"][0]
@@ -99,7 +130,7 @@ def shown(server, uid, title, column=None, by=("origin", "run"), **chosen):
         [target] = [
             each for each in panel["targets"] if titles.get(f"Value #{each['refId']}") == column
         ]
-    result = ask(server, dashboard, target["expr"], target["instant"], chosen)
+    result = ask(server, dashboard, target["expr"], target["instant"], chosen, server.history_end)
     values = {
         tuple(each["metric"].get(label) for label in by): float(
             each.get("values", [each.get("value")])[-1][1]
@@ -115,7 +146,10 @@ def number(server, uid, title, **chosen):
 
 
 def test_every_query_returns_data(server):
-    runs = [{"origin": "node01", "run": run} for run in (HEALTHY, SPIKING, CRASHING, CHINESE)]
+    runs = [
+        {"origin": "node01", "run": run, "tag": "train/entropy"}
+        for run in (HEALTHY, SPIKING, CRASHING, CHINESE)
+    ]
     empty = [
         (uid, where, expression)
         for uid, dashboard in DASHBOARDS.items()
@@ -130,11 +164,13 @@ def test_every_query_returns_data(server):
 
 def test_runs_are_counted_once_each_and_namesakes_apart(server):
     titles = ("Crashed", "Stalled", "Ended", "Running", "Finished", "Exporters down")
-    assert [number(server, "overview", title) for title in titles] == [1, 1, 0, 9, 1, 0]
+    assert [number(server, "overview", title) for title in titles] == [1, 1, 0, 10, 1, 0]
     assert number(server, "overview", "Running", origin="node01") == 3
     states = shown(server, "overview", "Runs", "State")
-    assert len(states) == 12
-    assert sorted(states, key=states.get)[:2] == [("node01", CRASHING), ("node01", STALLING)]
+    assert len(states) == 15
+    order = sorted(states, key=states.get)
+    assert order[:3] == [("node01", CRASHING), ("node01", STALLING), ("worker", "diverging")]
+    assert {run for _, run in order[-2:]} == {"crashed before monitoring", "crashed last week"}
     assert states["node02", CRASHING] == states["node01", HEALTHY]
     assert shown(server, "overview", "Runs", "Progress")["node01", FINISHING] == 1
     incidents = shown(server, "overview", "Runs", "Incidents", origin="node01")
@@ -178,7 +214,9 @@ def test_card_hours_add_up(server):
 def test_awkward_names_can_be_chosen(server):
     assert number(server, "run", "Step", origin="node01", run=CHINESE) > 700
     lines = shown(server, "compare", "Reward by step", by=("line",), run=[CHINESE, HEALTHY])
-    assert set(lines) == {(f"{CHINESE} · node01",), (f"{CHINESE} · node02",)}
+    drawn = {name for (name,), reward in lines.items() if reward > 0}
+    assert drawn == {f"{CHINESE} · node01", f"{CHINESE} · node02"}
+    assert len(lines) == 4, "runs without a reward keep their place in the palette"
 
 
 def test_only_hyperparameters_that_differ_are_compared(server):
@@ -190,3 +228,17 @@ def test_only_hyperparameters_that_differ_are_compared(server):
     )
     assert {(HEALTHY, "learning_rate", "0.0003"), (SPIKING, "optim", "adafactor")} <= cells
     assert not {name for _, name, _ in cells} & {"warmup_steps", "lr_scheduler_type"}
+
+
+@pytest.mark.parametrize(
+    ("origin", "run", "address"),
+    [
+        ("worker", "diverging", "http://viewer/?run="),
+        ("node01", HEALTHY, "http://localhost:6006/?runFilter="),
+    ],
+)
+def test_the_viewer_label_sets_the_tensorboard_link(server, origin, run, address):
+    dashboard = DASHBOARDS["training-run"]
+    expression = variable_expression(variables(dashboard)["viewer"])
+    result = ask(server, dashboard, expression, True, {"origin": origin, "run": run})
+    assert [each["metric"] for each in result] == [{"label_viewer": address}]

@@ -13,6 +13,7 @@ from training_exporter.web import status_curve
 from training_exporter.web.status_page import render_status_page
 
 ROOT = RootSnapshot("/logs", "node01", caught_up=True)
+STARTING = {"state": State.STARTING, "stall_threshold": 1800}
 
 
 def page_of(*runs, language="en", roots=(ROOT,), **fields):
@@ -29,6 +30,8 @@ def headline(page):
         ({}, "Nothing needs you"),
         ({"state": State.STALLED}, "1 run needs you"),
         ({"state": State.ENDED}, "1 run needs you"),
+        (STARTING | {"state_since": NOW - 1799}, "Nothing needs you"),
+        (STARTING | {"state_since": NOW - 1801}, "1 run needs you"),
         ({"incidents": [spike(50, end_step=None)]}, "1 run needs you"),
         ({"incidents": [spike(50)]}, "Nothing needs you"),
         ({"state": State.FINISHED, "incidents": [spike(50, end_step=None)]}, "Nothing needs you"),

@@ -30,7 +30,9 @@ def command(listen: str | None, config: Config, stack: bool) -> None:
     if stack:
         from training_exporter.stack.up import run_stack
 
-        run_stack(config, (), demo=True)
+        # Simulated series must not land among the real ones in a configured data folder.
+        apart = config.stack.model_copy(update={"data_dir": None})
+        run_stack(config.model_copy(update={"stack": apart}), (), demo=True)
         return
     try:
         _serve_simulation(config)

@@ -22,9 +22,11 @@ def text_record(tag: str, time: float, text: str) -> bytes:
 def histogram_record(tag: str, step: int, time: float, deviation: float) -> bytes:
     event = Event(wall_time=time, step=step)
     histogram = event.summary.value.add(tag=tag).histo
-    histogram.min, histogram.max = -3 * deviation, 3 * deviation
+    mean = deviation / 20
+    histogram.min, histogram.max = mean - 3 * deviation, mean + 3 * deviation
     histogram.num = sum(_BELL.values())
-    histogram.sum_squares = histogram.num * deviation**2
-    histogram.bucket_limit.extend(edge * deviation for edge in _BELL)
+    histogram.sum = histogram.num * mean
+    histogram.sum_squares = histogram.num * (deviation**2 + mean**2)
+    histogram.bucket_limit.extend(mean + edge * deviation for edge in _BELL)
     histogram.bucket.extend(_BELL.values())
     return frame(event.SerializeToString())

@@ -65,8 +65,11 @@ def _is_muted(run: RunSnapshot, now: float) -> bool:
 def _needs_someone(run: RunSnapshot, now: float) -> bool:
     if run.historical or run.archived or _is_muted(run, now):
         return False
-    unwell = run.state is State.RUNNING and any(each.active for each in run.incidents)
-    return run.state in _BAD or unwell
+    if run.state is State.STARTING and run.state_since and run.stall_threshold:
+        return now - run.state_since > run.stall_threshold
+    if run.state is State.RUNNING:
+        return any(each.active for each in run.incidents)
+    return run.state in _BAD
 
 
 def _rank(run: RunSnapshot, now: float) -> tuple[bool, bool, int, str]:
@@ -83,7 +86,7 @@ def _headline(snapshot: Snapshot, say: Words) -> tuple[str, str]:
         return tone, say("one_needs_you") if len(needy) == 1 else say("some_need_you", len(needy))
     if any(not card.up or card.healthy is False for card in snapshot.devices.cards):
         return "bad", say("cards_need_you")
-    roots_read = all(root.exists and root.readable and root.fresh for root in snapshot.roots)
+    roots_read = snapshot.healthy and all(root.exists and root.readable for root in snapshot.roots)
     if not roots_read or not all(backend.up for backend in snapshot.devices.backends):
         return "warn", say("cannot_see")
     if not snapshot.ready:
