@@ -1,5 +1,6 @@
 """What the detectors alone cost, on a run that logs loss, gradient norm and learning rate."""
 
+import gc
 import time
 import tracemalloc
 
@@ -29,15 +30,17 @@ def cpu_seconds(steps, steps_per_feed):
     return time.process_time() - start
 
 
-def bytes_held(steps):
+def bytes_held(steps, runs=5):
     _, stretches = prepare(steps, 5000)
     tracemalloc.start()
-    suite = Run().suite
-    for tracks in stretches:
-        suite.feed(tracks)
+    suites = [Run().suite for _ in range(runs)]
+    for suite in suites:
+        for tracks in stretches:
+            suite.feed(tracks)
+    gc.collect()  # Also empties Python's lists of free objects.
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    return held
+    return held / runs
 
 
 def main():
@@ -45,7 +48,7 @@ def main():
     live = min(cpu_seconds(3000, 1) for _ in range(3)) / 3000
     print(f"100,000 steps, 5,000 at a time: {replay:.3f} s")
     print(f"one step at a time: {live * 1e6:.0f} µs a step")
-    for steps in (1000, 100_000, 1_000_000):
+    for steps in (1000, 30_000, 300_000):
         print(f"held after {steps:,} steps: {bytes_held(steps) / 1000:.0f} kB")
 
 

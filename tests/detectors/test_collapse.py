@@ -38,6 +38,11 @@ def test_zeros_are_a_collapse_and_the_return_is_no_spike(before):
     assert collapse.end_step == before + 102
 
 
+def test_zeros_after_a_single_loss():
+    assert Run().log(loss=[1.8, 0, 0, 0]).kinds == ["loss_collapse"]
+    assert Run().log(loss=[0.02, 0, 0, 0]).kinds == []
+
+
 def test_a_policy_loss_needs_longer():
     loss = np.random.default_rng(0).normal(0, 0.1, 400)
     assert Run().log(loss=with_values(loss, 200, 210, 0)).kinds == []

@@ -17,16 +17,18 @@ class Rung(NamedTuple):
     of_start: float  # Keeps a few hard batches quiet once the loss is nearly 0.
 
 
-RUNGS = (Rung(2, 0.2, 1.0, 0.01), Rung(4, 0.14, 0.8, 0.003), Rung(8, 0.1, 0.6, 0.0))
+RUNGS = (Rung(2, 0.2, 1.0, 0.01), Rung(4, 0.13, 0.7, 0.003), Rung(8, 0.1, 0.55, 0.0))
 LONGEST_RUNG = RUNGS[-1].points
 
 # Noise is a multiple of the usual height of a window, and more than the record height.
 USUAL_HEADROOM = 2.5
-RECORD_HEADROOM = 1.3
+RECORD_HEADROOM = 1.2
 # A slow rise is this share above the best level; more is asked of a loss that has never fallen.
 DRIFT = 0.2
 DRIFT_UNTRAINED = 0.5
 SEVERAL_FOLD = 3.0
+TRAINED = 0.15  # A loss has fallen once it is this share below its start.
+LARGEST_START = 2.5  # A higher one says more about the initialisation than about the loss's scale.
 NEGLIGIBLE = 0.001
 # The loss of a guess between two classes. One that starts lower (soft targets, policy losses)
 # often climbs towards it during warm-up.
@@ -98,10 +100,10 @@ class Band:
     def _set_limits(self) -> None:
         _, levels, heights, climbs = zip(*self._windows, strict=True)
         level, noise = self.level, self._noise(sorted(heights))
-        if 0 < level < self.start - max(0.15 * self.start, noise):
+        if 0 < level < self.start - max(TRAINED * self.start, noise):
             self.trained = True
         caution = self._margin * (1 + YOUTH / self.count)
-        least, start = self._least_rise(), min(self.start, 2.5)
+        least, start = self._least_rise(), min(self.start, LARGEST_START)
         self._low = min(levels)
         wander = self._low + caution * RECORD_HEADROOM * max(climbs)
         self.limits = [

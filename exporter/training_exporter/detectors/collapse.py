@@ -22,6 +22,8 @@ BRIEF = 3  # Zeros in a row, for a loss that has no way of being 0.
 LONG = 20  # For one that has.
 CALIBRATION = 20  # An fp16 run may skip this many first steps while it finds its loss scale.
 
+CLEARLY_NOT_ZERO = 0.1  # A loss, when there are only one or two to go by.
+
 
 class LossCollapse(Detector):
     kinds = (Kind.LOSS_COLLAPSE,)
@@ -59,9 +61,9 @@ class LossCollapse(Detector):
         yield from self._watch_zeros(track, values, offset)
         broken = (track.values == 0) & ~np.isfinite(self._norm.before(track.order, norms))
         for index in np.flatnonzero(broken & (track.steps < first_step + CALIBRATION)).tolist():
-            broken[index] = any(values[: offset + index][-HISTORY:])
+            broken[index] = any(_before(values, offset + index))
         yield from self._hidden.watch(
-            track, broken, lambda index: _level(values[: offset + index][-HISTORY:])
+            track, broken, lambda index: _level(_before(values, offset + index))
         )
         self._history = values[-HISTORY:]
 
@@ -78,8 +80,7 @@ class LossCollapse(Detector):
             if self._zeros == 1:
                 self._since, self._needed = int(track.steps[index]), inf
             elif self._zeros == BRIEF:
-                end = offset + index
-                self._weigh(values[max(0, end - HISTORY) : end + 1 - BRIEF])
+                self._weigh(_before(values, offset + index)[: 1 - BRIEF])
             if self._zeros >= self._needed and not self._collapsed:
                 self._collapsed = True
                 yield ZEROS.begins(point_of(track, index), self._level, self._since)
@@ -89,7 +90,7 @@ class LossCollapse(Detector):
         if before.count(0.0) > len(before) / 10:
             return
         sizes = [abs(value) for value in before if value and isfinite(value)]
-        if len(sizes) < BRIEF:
+        if not sizes or (len(sizes) < BRIEF and min(sizes) < CLEARLY_NOT_ZERO):
             return
         size = median(sizes)
         resolution = min((b - a for a, b in pairwise(sorted(set(sizes)))), default=inf)
@@ -102,6 +103,10 @@ class LossCollapse(Detector):
             return
         doubtful = self._may_be_zero or size < NEGLIGIBLE or any(value < 0 for value in before)
         self._needed, self._level = LONG if doubtful else BRIEF, _level(before)
+
+
+def _before(values: list[float], index: int) -> list[float]:
+    return values[max(0, index - HISTORY) : index]
 
 
 def _level(values: list[float]) -> float | None:

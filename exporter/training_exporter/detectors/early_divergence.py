@@ -1,5 +1,6 @@
 """`loss_divergence` before there is a band: the loss stays at several times its first value."""
 
+from array import array
 from collections.abc import Iterator
 from itertools import pairwise
 from math import isfinite, log
@@ -23,7 +24,7 @@ class EarlyDivergence(Detector):
 
     def __init__(self, margin: float) -> None:
         super().__init__(margin)
-        self._values: list[float] = []
+        self._values = array("d")
         self._done = False
         self._high = 0  # Points in a row at several times the first.
         self._since = 0
@@ -43,7 +44,7 @@ class EarlyDivergence(Detector):
             if self._present:
                 self._low = 0 if value > self._limit() else self._low + 1
                 if self._low == SHORTEST:
-                    self._present, self._done, self._values = False, True, []
+                    self._present, self._done, self._values = False, True, self._values[:0]
                     yield DIVERGENCE.ends(point_of(track, index))
             elif self._done:
                 return
@@ -58,7 +59,7 @@ class EarlyDivergence(Detector):
         values.append(at.value)
         # A loss that starts near 0, or touches it, has no scale to be a multiple of.
         if at.value <= 0 or values[0] < 10 * NEGLIGIBLE or len(values) > OPENING:
-            self._done, self._values = True, []
+            self._done, self._values = True, values[:0]
             return
         self._high = self._high + 1 if at.value > self._limit() else 0
         if self._high == 1:

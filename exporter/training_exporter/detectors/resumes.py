@@ -8,6 +8,7 @@ from training_exporter.detectors.model import Track
 
 # Steps that go back more often than this are several writers under one tag, not attempts.
 FEWEST_POINTS = 20
+NEARLY = 0.9
 
 
 class Resume(NamedTuple):
@@ -34,11 +35,9 @@ class Resumes:
         found = []
         for index in breaks:
             if index - self._went_back >= FEWEST_POINTS or (announced and index == 0):
-                step = int(steps[index])
-                carries_on = step >= 0.9 * steps[index - 1] if index else step >= 0.9 * last
-                found.append(
-                    (index, Resume(step, bool(carries_on) and (index > 0 or tag == track.tag)))
-                )
+                step, before = int(steps[index]), int(steps[index - 1]) if index else last
+                same_tag = index > 0 or tag == track.tag
+                found.append((index, Resume(step, same_tag and step >= NEARLY * before)))
             self._went_back = index
         self._went_back -= len(steps)
         self._last, self._relaunched = (track.tag, int(steps[-1])), False

@@ -1,5 +1,6 @@
 """Views of a tag that do not depend on how its points were cut into tracks."""
 
+from array import array
 from collections.abc import Iterator
 from math import nan
 
@@ -36,25 +37,25 @@ class Blocks:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._held: list[float] = []
+        self._held = array("d")
 
     def cut(self, values: Floats) -> Iterator[tuple[int, Floats]]:
         """Yields the index of each whole block's last value, and the block."""
         start = 0
         while (stop := start + self.size - len(self._held)) <= len(values):
             block = np.append(self._held, values[start:stop]) if self._held else values[start:stop]
-            self._held, start = [], stop
+            self._held, start = array("d"), stop
             yield stop - 1, block
-        self._held += values[start:].tolist()
+        self._held.extend(values[start:].tolist())
 
     def cut_evenly(self, values: Floats) -> tuple[range, Floats]:
         """The same at once, for a fixed size: the indices, and the blocks as rows."""
         lasts = range(self.size - len(self._held) - 1, len(values), self.size)
         if not lasts:
-            self._held += values.tolist()
+            self._held.extend(values.tolist())
             return lasts, values[:0]
         rows = np.append(self._held, values[: lasts[-1] + 1]).reshape(-1, self.size)
-        self._held = values[lasts[-1] + 1 :].tolist()
+        self._held = array("d", values[lasts[-1] + 1 :].tolist())
         return lasts, rows
 
 

@@ -15,7 +15,7 @@ from training_exporter.detectors.model import Incident, Track
 from training_exporter.sources.observations import TensorStats
 from training_exporter.vocabulary import Kind, Role
 
-MARGINS = {"low": 1.5, "normal": 1.0, "high": 0.7}
+MARGINS = {"low": 1.5, "normal": 1.0, "high": 0.75}
 LEVEL_POINTS = 25
 
 _Reader = TypeVar("_Reader", Detector, Bounds)
