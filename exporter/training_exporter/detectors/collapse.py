@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from training_exporter.detectors.band import NEGLIGIBLE
+from training_exporter.detectors.band import CHANCE, NEGLIGIBLE
 from training_exporter.detectors.base import Detector, Signal, Stretch, Symptom, point_of
 from training_exporter.detectors.model import Track
 from training_exporter.detectors.series import Latest
@@ -21,8 +21,6 @@ HISTORY = 64
 BRIEF = 3  # Zeros in a row, for a loss that has no way of being 0.
 LONG = 20  # For one that has.
 CALIBRATION = 20  # An fp16 run may skip this many first steps while it finds its loss scale.
-
-CLEARLY_NOT_ZERO = 0.1  # A loss, when there are only one or two to go by.
 
 
 class LossCollapse(Detector):
@@ -90,7 +88,8 @@ class LossCollapse(Detector):
         if before.count(0.0) > len(before) / 10:
             return
         sizes = [abs(value) for value in before if value and isfinite(value)]
-        if not sizes or (len(sizes) < BRIEF and min(sizes) < CLEARLY_NOT_ZERO):
+        # One or two small values may be the exceptions in a loss that is mostly 0.
+        if not sizes or (len(sizes) < BRIEF and min(sizes) < CHANCE):
             return
         size = median(sizes)
         resolution = min((b - a for a, b in pairwise(sorted(set(sizes)))), default=inf)
