@@ -45,7 +45,7 @@ groups:
         annotations:
           summary: A run stopped making progress
           description: >-
-            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ $labels.run }} on {{ $labels.origin }} has made no progress{{ with printf `round(time() - (training_last_progress_timestamp_seconds{%[1]s} or last_over_time(training_last_progress_timestamp_seconds{%[1]s}[1h])))` $of | query }} for {{ . | first | value | humanizeDuration }}{{ end }}{{ with printf `training_step{%[1]s} or last_over_time(training_step{%[1]s}[1h])` $of | query }} at step {{ . | first | value | printf "%.0f" }}{{ with printf `training_planned_steps{%[1]s} or last_over_time(training_planned_steps{%[1]s}[1h])` $of | query }} of {{ . | first | value | printf "%.0f" }}{{ end }}{{ end }}.{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }} Its cards: {{ $nodes := printf `count(group by (instance) (card_run:training_device:info{%s})) > 1` $of | query }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ $at := printf `instance=%q,vendor=%q,device=%q` .Labels.instance .Labels.vendor .Labels.device }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ with printf `100 * accelerator_utilization_ratio{%s}` $at | query }} {{ . | first | value | printf "%.0f" }}%{{ end }}{{ with printf `accelerator_memory_used_bytes{%s} / 2^30` $at | query }} {{ . | first | value | printf "%.1f" }}GiB{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}.{{ end }}
+            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ $labels.run }} on {{ $labels.origin }} has made no progress{{ with printf `round(time() - (training_last_progress_timestamp_seconds{%[1]s} or last_over_time(training_last_progress_timestamp_seconds{%[1]s}[1h])))` $of | query }} for {{ . | first | value | humanizeDuration }}{{ end }}{{ with printf `training_step{%[1]s} or last_over_time(training_step{%[1]s}[1h])` $of | query }} at step {{ . | first | value | printf "%.0f" }}{{ with printf `training_planned_steps{%[1]s} or last_over_time(training_planned_steps{%[1]s}[1h])` $of | query }} of {{ . | first | value | printf "%.0f" }}{{ end }}{{ end }}.{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }} Its cards: {{ $nodes := printf `count(group by (instance) (card_run:training_device:info{%s})) > 1` $of | query }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ $at := printf `instance=%q,vendor=%q,device=%q` .Labels.instance .Labels.vendor .Labels.device }}{{ with printf `100 * accelerator_utilization_ratio{%s}` $at | query }} {{ . | first | value | printf "%.0f" }}%{{ end }}{{ with printf `accelerator_memory_used_bytes{%s} / 2^30` $at | query }} {{ . | first | value | printf "%.1f" }}GiB{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}.{{ end }}
           host: >-
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `training_run_info{%[1]s,host!=""} or last_over_time(training_run_info{%[1]s,host!=""}[1h])` $of | query }}{{ . | first | label "host" }}{{ end }}
           step: >-
@@ -57,7 +57,7 @@ groups:
           duration_seconds: >-
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `round(time() - (training_last_progress_timestamp_seconds{%[1]s} or last_over_time(training_last_progress_timestamp_seconds{%[1]s}[1h])))` $of | query }}{{ . | first | value | printf "%.0f" }}{{ end }}
           cards: >-
-            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }}{{ $nodes := printf `count(group by (instance) (card_run:training_device:info{%s})) > 1` $of | query }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ $at := printf `instance=%q,vendor=%q,device=%q` .Labels.instance .Labels.vendor .Labels.device }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ with printf `100 * accelerator_utilization_ratio{%s}` $at | query }} {{ . | first | value | printf "%.0f" }}%{{ end }}{{ with printf `accelerator_memory_used_bytes{%s} / 2^30` $at | query }} {{ . | first | value | printf "%.1f" }}GiB{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}{{ end }}
+            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }}{{ $nodes := printf `count(group by (instance) (card_run:training_device:info{%s})) > 1` $of | query }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ $at := printf `instance=%q,vendor=%q,device=%q` .Labels.instance .Labels.vendor .Labels.device }}{{ with printf `100 * accelerator_utilization_ratio{%s}` $at | query }} {{ . | first | value | printf "%.0f" }}%{{ end }}{{ with printf `accelerator_memory_used_bytes{%s} / 2^30` $at | query }} {{ . | first | value | printf "%.1f" }}GiB{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}{{ end }}
           dashboard_url: >-
             http://localhost:3000/d/training-run?var-origin={{ $labels.origin | urlquery }}&var-run={{ $labels.run | urlquery }}
           runbook_url: "http://localhost:9606/runbooks#trainingstalled"
@@ -80,7 +80,7 @@ groups:
         annotations:
           summary: A run has not taken its first step
           description: >-
-            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ $labels.run }} on {{ $labels.origin }} is still starting{{ with printf `round(time() - (training_run_state_since_timestamp_seconds{%[1]s} or last_over_time(training_run_state_since_timestamp_seconds{%[1]s}[1h])))` $of | query }} after {{ . | first | value | humanizeDuration }}{{ end }}.{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }} Its cards: {{ $nodes := printf `count(group by (instance) (card_run:training_device:info{%s})) > 1` $of | query }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ $at := printf `instance=%q,vendor=%q,device=%q` .Labels.instance .Labels.vendor .Labels.device }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ with printf `100 * accelerator_utilization_ratio{%s}` $at | query }} {{ . | first | value | printf "%.0f" }}%{{ end }}{{ with printf `accelerator_memory_used_bytes{%s} / 2^30` $at | query }} {{ . | first | value | printf "%.1f" }}GiB{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}.{{ end }}
+            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ $labels.run }} on {{ $labels.origin }} is still starting{{ with printf `round(time() - (training_run_state_since_timestamp_seconds{%[1]s} or last_over_time(training_run_state_since_timestamp_seconds{%[1]s}[1h])))` $of | query }} after {{ . | first | value | humanizeDuration }}{{ end }}.{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }} Its cards: {{ $nodes := printf `count(group by (instance) (card_run:training_device:info{%s})) > 1` $of | query }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ $at := printf `instance=%q,vendor=%q,device=%q` .Labels.instance .Labels.vendor .Labels.device }}{{ with printf `100 * accelerator_utilization_ratio{%s}` $at | query }} {{ . | first | value | printf "%.0f" }}%{{ end }}{{ with printf `accelerator_memory_used_bytes{%s} / 2^30` $at | query }} {{ . | first | value | printf "%.1f" }}GiB{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}.{{ end }}
           host: >-
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `training_run_info{%[1]s,host!=""} or last_over_time(training_run_info{%[1]s,host!=""}[1h])` $of | query }}{{ . | first | label "host" }}{{ end }}
           step: >-
@@ -92,7 +92,7 @@ groups:
           duration_seconds: >-
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `round(time() - (training_run_state_since_timestamp_seconds{%[1]s} or last_over_time(training_run_state_since_timestamp_seconds{%[1]s}[1h])))` $of | query }}{{ . | first | value | printf "%.0f" }}{{ end }}
           cards: >-
-            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }}{{ $nodes := printf `count(group by (instance) (card_run:training_device:info{%s})) > 1` $of | query }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ $at := printf `instance=%q,vendor=%q,device=%q` .Labels.instance .Labels.vendor .Labels.device }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ with printf `100 * accelerator_utilization_ratio{%s}` $at | query }} {{ . | first | value | printf "%.0f" }}%{{ end }}{{ with printf `accelerator_memory_used_bytes{%s} / 2^30` $at | query }} {{ . | first | value | printf "%.1f" }}GiB{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}{{ end }}
+            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }}{{ $nodes := printf `count(group by (instance) (card_run:training_device:info{%s})) > 1` $of | query }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ $at := printf `instance=%q,vendor=%q,device=%q` .Labels.instance .Labels.vendor .Labels.device }}{{ with printf `100 * accelerator_utilization_ratio{%s}` $at | query }} {{ . | first | value | printf "%.0f" }}%{{ end }}{{ with printf `accelerator_memory_used_bytes{%s} / 2^30` $at | query }} {{ . | first | value | printf "%.1f" }}GiB{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}{{ end }}
           dashboard_url: >-
             http://localhost:3000/d/training-run?var-origin={{ $labels.origin | urlquery }}&var-run={{ $labels.run | urlquery }}
           runbook_url: "http://localhost:9606/runbooks#trainingneverstarted"
@@ -836,23 +836,26 @@ groups:
             http://localhost:3000/d/training-run?var-origin={{ $labels.origin | urlquery }}&var-run={{ $labels.run | urlquery }}
           runbook_url: "http://localhost:9606/runbooks#trainingdiskfillingup"
 
+      # Where the host's free memory is unknown, doubling counts as running out.
+      - record: run:training_resident_memory_room:bytes
+        expr: |
+          0 * max by (origin, run, instance) (training_run_resident_memory_bytes)
+          + on (instance) group_left () max by (instance) (training_exporter_host_memory_available_bytes)
+          or max by (origin, run, instance) (training_run_resident_memory_bytes)
+
       - record: run:training_resident_memory_floor:bytes
         expr: |
           max by (origin, run, instance) (min_over_time(training_run_resident_memory_bytes[15m]))
 
-      # Where the host's free memory is unknown, doubling counts as running out.
-      - record: run:training_resident_memory_room:bytes
+      - record: run:training_resident_memory_rise:bytes
         expr: |
-          0 * run:training_resident_memory_floor:bytes + on (instance) group_left () max by (instance) (training_exporter_host_memory_available_bytes)
-          or run:training_resident_memory_floor:bytes
+          run:training_resident_memory_floor:bytes - run:training_resident_memory_floor:bytes offset 15m > 2^24
+          > 0.0104166666667 * run:training_resident_memory_room:bytes
 
       - record: run:training_resident_memory_left:seconds
         expr: |
-          round(run:training_resident_memory_room:bytes / (
-            (run:training_resident_memory_floor:bytes - run:training_resident_memory_floor:bytes offset 45m) / 2700
-            and run:training_resident_memory_floor:bytes - run:training_resident_memory_floor:bytes offset 15m > 0.0104166666667 * run:training_resident_memory_room:bytes + 2^24
-            and run:training_resident_memory_floor:bytes offset 15m - run:training_resident_memory_floor:bytes offset 30m > 0.0104166666667 * run:training_resident_memory_room:bytes + 2^24
-            and run:training_resident_memory_floor:bytes offset 30m - run:training_resident_memory_floor:bytes offset 45m > 0.0104166666667 * run:training_resident_memory_room:bytes + 2^24
+          round(2700 * run:training_resident_memory_room:bytes / (
+            run:training_resident_memory_rise:bytes + run:training_resident_memory_rise:bytes offset 15m + run:training_resident_memory_rise:bytes offset 30m
           ))
 
       - alert: TrainingHostMemoryLeak

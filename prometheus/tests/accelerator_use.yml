@@ -46,7 +46,7 @@ tests:
           - exp_labels: {severity: warning, instance: leaks}
             exp_annotations:
               summary: Device memory keeps growing
-              description: "leaks: device memory keeps growing (nvidia 0: 43.3GiB). Time left at this rate: 5h 35m 0s."
+              description: "leaks: device memory keeps growing (nvidia 0). Time left at this rate: 5h 35m 0s."
               duration_seconds: "20100"
               cards: "nvidia 0: 43.3GiB"
               host: gpu1

@@ -28,7 +28,7 @@ tests:
             exp_annotations:
               summary: Device memory emptied under a run
               description: >-
-                r on o: device memory fell to 1% (a nvidia 0: 0.9GiB; a nvidia 1: 0.9GiB; worker nvidia 0: 0% 0.9GiB).
+                r on o: device memory fell to 1% (a nvidia 0; a nvidia 1; worker nvidia 0).
                 The run should still be going, so a process of it has probably died.
               value: 1%
               cards: "a nvidia 0: 0.9GiB; a nvidia 1: 0.9GiB; worker nvidia 0: 0% 0.9GiB"

@@ -1,6 +1,6 @@
 """How long a real Prometheus takes to evaluate the shipped rules over 256 nodes of 8 cards.
 
-The range queries need history, so 70 minutes of the simulated cluster are imported first, with
+The queries on cards look back 15 minutes, so 20 minutes of the simulated cluster are imported first, with
 what the rules would have recorded in that time. Then its nodes are scraped from this process.
 """
 
@@ -19,18 +19,19 @@ from tests.support.tools import require
 from training_exporter.vocabulary import State
 
 NODES, CARDS, NODES_PER_RUN = 256, 8, 4
-INTERVAL, HISTORY, ROUNDS = 15, 70 * 60, 5
+INTERVAL, HISTORY, ROUNDS = 15, 20 * 60, 5
 GIB = 2**30
 READ_OVER_TIME = (
     "accelerator_memory_used_bytes",
     "accelerator_utilization_ratio",
+    "accelerator_throttled",
+    "accelerator_ecc_errors_total",
     "training_step",
     "training_filesystem_avail_bytes",
     "training_run_resident_memory_bytes",
 )
 RECORDED = {
     "card:accelerator_memory_used:ratio": 0.75,
-    "card:accelerator_memory_load:ratio": 7.5,
     "card:accelerator_memory_floor:bytes": 60 * GIB,
     "card:accelerator_busy:bool": 1,
 }
