@@ -85,8 +85,9 @@ def test_empty_file_or_section_means_defaults(load, text):
         ("origin: a\n---\norigin: b", "config.yml:3: only one YAML document"),
         ("origin: a\x07", "config.yml:1: a control character"),
         ("paths: &a [*a]", "an alias contains itself"),
-        ("paths: " + "[" * 1000, "nested too deeply"),
-        ("#" * (MAX_CONFIG_BYTES + 1), "larger than the limit of 1024 KiB"),
+        ("paths: " + "[" * 30 + "]" * 30, "nested too deeply"),
+        ("- " * 2000, "nested too deeply"),
+        ("#" * (MAX_CONFIG_BYTES + 1), "larger than the limit of 128 KiB"),
     ],
     ids=lambda text: text[:30],
 )
@@ -141,6 +142,23 @@ def test_single_value_where_a_list_is(load):
     (target,) = config.chat
     assert (target.type, target.chat_id, target.send_resolved) == ("telegram", "-100123", False)
     assert (target.mention, target.match) == (("+8613800000000",), {"team": ("7",)})
+
+
+def test_an_address_needs_no_quotes_between_brackets(load):
+    url = "https://bot.example/send?access_token=abc&b=?"
+    (target,) = load(f"chat: [{{type: feishu, url: {url}, match: {{run: [a?, '?']}}}}]").chat
+    assert (target.url, target.match) == (url, {"run": ("a?", "?")})
+
+
+def test_space_around_an_address_or_secret_is_dropped(load):
+    (target,) = load("chat:\n- type: feishu\n  url: >\n    https://a\n  secret: 'SEC1 '").chat
+    assert (target.url, target.secret) == ("https://a", "SEC1")
+
+
+def test_mentions_as_typed_in_a_chat(load):
+    mention = "['@all', ALL, everyone, '@所有人', '@13800000000', li@example.com]"
+    (target,) = load(f"{TEXT}    mention: {mention}").chat
+    assert target.mention == (*["all"] * 4, "13800000000", "li@example.com")
 
 
 def test_numbers_in_every_usual_form(load):

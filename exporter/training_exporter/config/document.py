@@ -8,6 +8,7 @@ import yaml
 from training_exporter.errors import UserError
 
 MAX_VALUES = 100_000
+_MAX_OPEN_BRACKETS = 20  # each one slows the reading of all that follows
 
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 _NULL_TAG = "tag:yaml.org,2002:null"
@@ -23,15 +24,25 @@ class Entry:
     is_from_file: bool = True
 
 
+class _Loader(yaml.SafeLoader):
+    def peek(self, index: int = 0) -> str:
+        """Between brackets PyYAML ends a value at `?`, which most bots' addresses have."""
+        character = self.buffer[self.pointer + index]  # a text is buffered whole
+        return "x" if character == "?" and self.flow_level else str(character)
+
+    def fetch_flow_collection_start(self, token_class: object) -> None:
+        if self.flow_level >= _MAX_OPEN_BRACKETS:
+            raise RecursionError
+        super().fetch_flow_collection_start(token_class)
+
+
 def parse_document(text: str, name: str, is_file: bool = True) -> Entry:
     # Text pasted from a web page often has no-break or ideographic spaces.
     text = re.sub(r"(?m)^[ \xa0\u3000]+", lambda indent: " " * len(indent[0]), text)
     text = re.sub(r"(?m)^( *(?:- +)?\w+:)[\xa0\u3000]", r"\1 ", text)
     builder = _Builder(name, is_file)
     try:
-        documents = [
-            node for node in yaml.compose_all(text, yaml.SafeLoader) if node.tag != _NULL_TAG
-        ]
+        documents = [node for node in yaml.compose_all(text, _Loader) if node.tag != _NULL_TAG]
         if len(documents) > 1:
             raise UserError(f"{builder.place(documents[1])}: only one YAML document is allowed")
         return builder.build(documents[0]) if documents else Entry(None, name, is_file)

@@ -17,7 +17,7 @@ from training_exporter.config.environment import apply_environment
 from training_exporter.config.model import Config
 from training_exporter.errors import UserError
 
-MAX_CONFIG_BYTES = 2**20
+MAX_CONFIG_BYTES = 128 * 2**10  # the parser is slow, and a real config is a few KiB
 
 _Location = tuple[str | int, ...]
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

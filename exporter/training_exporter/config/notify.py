@@ -18,6 +18,9 @@ ChatType = Literal[
 ]  # fmt: skip
 Severity = Literal["critical", "warning", "info"]
 
+EVERYONE = "all"
+
+_EVERYONE = (EVERYONE, "everyone", "channel", "所有人")
 _TYPES_WITH_SECRET = ("dingtalk", "feishu", "lark", "webhook")
 _TYPES_WITHOUT_MENTIONS = ("webhook", "apprise")
 _URL_ADVICE = "must be a whole address that begins with https:// or http://"
@@ -57,6 +60,18 @@ class ChatTarget(Section):
     language: Literal["en", "zh"] | None = Field(
         None, description="Overrides the top-level language."
     )
+
+    @field_validator("url", "secret")
+    @classmethod
+    def _trim(cls, text: str | None) -> str | None:
+        return text and text.strip()
+
+    @field_validator("mention")
+    @classmethod
+    def _bare_names(cls, mention: tuple[str, ...]) -> tuple[str, ...]:
+        """The services ignore a name that they do not know, so `@all` would reach nobody."""
+        names = (who.lstrip("@") for who in mention)
+        return tuple(EVERYONE if who.lower() in _EVERYONE else who for who in names if who)
 
     @field_validator("match")
     @classmethod

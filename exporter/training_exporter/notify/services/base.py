@@ -11,8 +11,6 @@ from training_exporter.notify.message import Line, Message
 from training_exporter.notify.pacing import Rate
 from training_exporter.notify.transport import NotDelivered, Reply, without_secrets
 
-EVERYONE = "all"
-
 _MENTION_SIGN = re.compile(r"(?<![A-Za-z0-9])@|@(?=all|channel|everyone|here)")
 _STATUS_ADVICE = {
     **dict.fromkeys((301, 302, 303, 307, 308), "the url redirects; give the final one"),

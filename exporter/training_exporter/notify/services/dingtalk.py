@@ -5,9 +5,10 @@ import hmac
 import time
 from urllib.parse import urlencode
 
+from training_exporter.config.notify import EVERYONE
 from training_exporter.notify.message import Message
 from training_exporter.notify.pacing import Rate
-from training_exporter.notify.services.base import EVERYONE, Service, is_phone_number
+from training_exporter.notify.services.base import Service, is_phone_number
 from training_exporter.notify.transport import call
 
 _ADVICE = {

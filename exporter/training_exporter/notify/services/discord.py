@@ -3,9 +3,10 @@
 import re
 from dataclasses import replace
 
+from training_exporter.config.notify import EVERYONE
 from training_exporter.notify.message import Line, Message
 from training_exporter.notify.pacing import Rate
-from training_exporter.notify.services.base import EVERYONE, Service
+from training_exporter.notify.services.base import Service
 from training_exporter.notify.transport import call, seconds_to_wait
 
 _MARKUP = re.compile(r"[\\*~`|]|^[#-]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")

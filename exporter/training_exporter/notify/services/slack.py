@@ -3,9 +3,10 @@
 import html
 import re
 
+from training_exporter.config.notify import EVERYONE
 from training_exporter.notify.message import Line, Message
 from training_exporter.notify.pacing import Rate
-from training_exporter.notify.services.base import EVERYONE, Service, without_mentions
+from training_exporter.notify.services.base import Service, without_mentions
 from training_exporter.notify.transport import call
 
 # Slack has no escape for its styles. An underscore inside a word is not one.

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from training_exporter.config.notify import EVERYONE
 from training_exporter.notify.message import Message
 from training_exporter.notify.pacing import Rate
-from training_exporter.notify.services.base import EVERYONE, Service
+from training_exporter.notify.services.base import Service
 from training_exporter.notify.transport import call, seconds_to_wait
 
 _ADVICE = {

@@ -1,8 +1,9 @@
 """WeCom group robots."""
 
+from training_exporter.config.notify import EVERYONE
 from training_exporter.notify.message import Message
 from training_exporter.notify.pacing import Rate
-from training_exporter.notify.services.base import EVERYONE, Service, is_phone_number
+from training_exporter.notify.services.base import Service, is_phone_number
 from training_exporter.notify.transport import call
 
 _ADVICE = {93000: "the key in the url is wrong, or the robot was removed from its group"}
