@@ -15,7 +15,7 @@ from training_exporter.notify import outbox
 from training_exporter.notify.ledger import Ledger
 from training_exporter.notify.outbox import Timing
 from training_exporter.notify.relay import Relay
-from training_exporter.web.server import Server
+from training_exporter.web.server import Request, Server
 
 QUICK = Timing(quiet=0.01, hold=60, first_retry=0.05, prompted_retry=0.05)
 LATER = "2026-01-01T09:00:00Z"
@@ -230,3 +230,13 @@ def test_a_folder_name_that_is_not_utf8_is_delivered(start, start_bot):
 @given(bodies)
 def test_any_body_is_refused_or_fits_every_service(content):
     check_body(content)
+
+
+def test_a_sender_that_gave_up_waiting_retries_without_a_repeat(stack, start_bot):
+    bot = start_bot()
+    relay = Relay(Config(chat=[bot.target]), QUICK)
+    stack.callback(relay.stop)
+    receive = relay.routes["POST", "/alerts"]
+    receive(Request("POST", "/alerts", body=body(alert()), has_left=lambda: True))
+    assert receive(Request("POST", "/alerts", body=body(alert()))).status == 200
+    assert len(bot.texts) == 1

@@ -174,3 +174,17 @@ def test_send_text_skips_targets_of_some_runs_and_explains_failures(start_bot, t
     assert all(f"第 {number} 行" in everyone.text for number in range(200))
     assert all(text.startswith("日报\n") for text in everyone.texts)
     assert not any(everyone.mentions) and not everyone.violations and not one_team.requests
+
+
+@pytest.mark.parametrize("answer", [{"errcode": 93000}, {"ok": False}, {"success": False}])
+def test_a_webhook_that_reports_an_error_has_not_delivered(start_bot, answer):
+    bot = start_bot()
+    bot.replies.extend([(200, answer), (200, {"errcode": 0, "code": 200, "ok": True})])
+    assert "reports an error" in str(refusal(bot.target))
+    send(bot.target, crash())
+
+
+def test_a_signature_that_is_quoted_back_is_masked(start_bot):
+    bot = start_bot("dingtalk")
+    bot.outage = (200, {"errcode": 310000, "errmsg": f"bad sign {dingtalk.sign(SECRET, 1)}"})
+    assert str(refusal(bot.target)).endswith("bad sign ***)")

@@ -91,3 +91,42 @@ def test_in_a_burst_the_odd_one_out_is_told_in_full_and_first():
 def test_long_names_stay_distinct():
     first, second = (texts(alert(run="长" * 400 + end)) for end in "ab")
     assert first != second
+
+
+def test_a_long_list_says_what_its_alerts_have_in_common():
+    burst = [crash(f"r{number}", message=f"rank {number}") for number in range(50)]
+    (text,) = texts(*burst)
+    assert text.startswith("🔴 Training crashed (50)\nCause: out of memory on the device\nDash")
+    (text,) = texts(*burst, crash("other", cause="killed"))
+    assert "Cause" not in text
+
+
+def test_listed_alerts_of_one_host_can_be_told_apart():
+    def of_host(name, message, **labels):
+        return alert(name, None, labels=labels, host="n1", message=message)
+
+    (text,) = texts(
+        *(of_host("TrainingFolderUnreadable", root, root=root) for root in ("/a", "/b", "/c")),
+        *(of_host("AcceleratorBackendDown", name, vendor=name) for name in ("amd", "ascend")),
+        *(of_host("AcceleratorFault", "xid_79", vendor="nvidia", device=n) for n in "01"),
+    )
+    assert re.findall("· n1 (.*)", text) == [
+        *("amd", "ascend", "nvidia 0: xid_79", "nvidia 1: xid_79", "/a", "/b", "/c")
+    ]
+
+
+def test_a_throttle_reason_is_put_into_words():
+    throttled = alert("AcceleratorThrottled", None, message="hardware_thermal")
+    assert "原因：温度过高" in texts(throttled, language="zh")[0]
+
+
+def test_a_title_is_not_said_twice():
+    prose = {"summary": "An exporter cannot be reached", "description": "No scrape of n1:9606."}
+    assert texts(alert("TrainingExporterDown", None, host="n1", **prose)) == [
+        "🔴 Exporter cannot be reached: n1\nNo scrape of n1:9606."
+    ]
+
+
+def test_a_slowdown_is_not_taken_for_a_value_of_the_loss():
+    slow = alert("TrainingSlowdown", tag="train/loss", value="3.2", expected="1.1")
+    assert "Seconds a step: 3.2, expected 1.1" in texts(slow)[0]

@@ -1,4 +1,5 @@
 import gzip
+import queue
 import socket
 import ssl
 import threading
@@ -9,7 +10,7 @@ import httpx
 import pytest
 import trustme
 
-from tests.support.servers import http
+from tests.support.servers import http, wait_until
 from training_exporter.config.web import WebSettings
 from training_exporter.errors import UserError
 from training_exporter.web import server as server_module
@@ -214,3 +215,24 @@ def test_address_forms():
 def test_bad_addresses(start, listen):
     with pytest.raises(UserError, match="write HOST:PORT"):
         start(listen)
+
+
+def test_a_route_can_tell_that_its_client_has_left():
+    requests, may_answer = queue.Queue(), threading.Event()
+
+    def hold(request):
+        requests.put(request)
+        may_answer.wait(60)
+        return Response(b"")
+
+    server = Server("127.0.0.1:0", {("GET", "/"): hold}, WebSettings())
+    server.start()
+    try:
+        with socket.create_connection(("127.0.0.1", int(server.url.split(":")[-1]))) as client:
+            client.sendall(b"GET / HTTP/1.1\r\n\r\n")
+            request = requests.get(timeout=60)
+            assert not request.has_left()
+        wait_until(request.has_left)
+    finally:
+        may_answer.set()
+        server.stop()

@@ -1,6 +1,6 @@
 """Lays alerts out as messages. The more there are, the less is said of each; none is left out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -50,8 +50,8 @@ def _layouts(alerts: list[Alert], channel: Channel, wording: Wording) -> Iterato
     if len(alerts) <= _MAX_IN_FULL:
         yield _in_full(alerts, channel, wording)
     if len(alerts) <= _MAX_WITH_A_FACT:
-        yield _listed(alerts, channel, wording, wording.subject_and_fact)
-    yield _listed(alerts, channel, wording, wording.subject)
+        yield _listed(alerts, channel, wording, is_brief=False)
+    yield _listed(alerts, channel, wording, is_brief=True)
 
 
 def _in_full(alerts: list[Alert], channel: Channel, wording: Wording) -> list[_Page]:
@@ -61,9 +61,9 @@ def _in_full(alerts: list[Alert], channel: Channel, wording: Wording) -> list[_P
     return pages
 
 
-def _listed(
-    alerts: list[Alert], channel: Channel, wording: Wording, describe: Callable[[Alert], str]
-) -> list[_Page]:
+def _listed(alerts: list[Alert], channel: Channel, wording: Wording, is_brief: bool) -> list[_Page]:
+    introduce = wording.heading_and_facts if is_brief else wording.heading
+    describe = wording.subject if is_brief else wording.subject_and_fact
     pages: list[_Page] = []
     groups = [list(members) for _, members in groupby(alerts, key=_kind)]
     for group in groups:
@@ -71,7 +71,7 @@ def _listed(
             # The one alert of its kind is often the cause of the rest.
             _append(pages, channel, group[0], channel.fit(wording.in_full(group[0]), channel.room))
             continue
-        heading = channel.fit(wording.heading(group), channel.room // 2)
+        heading = channel.fit(introduce(group), channel.room // 2)
         for alert in group:
             item = channel.fit([Line(f"· {describe(alert)}")], channel.room // 2)
             if alert is not group[0] and pages[-1].used + channel.size(item) <= channel.room:

@@ -35,7 +35,9 @@ TOPICS = {
     "TrainingStalled": Topic(
         "Training stalled", "训练停滞", duration=Phrase("No progress for", "无进展时长")
     ),
-    "TrainingNeverStarted": Topic("Training has not started", "训练迟迟未开始"),
+    "TrainingNeverStarted": Topic(
+        "Training has not started", "训练迟迟未开始", duration=Phrase("No step after", "已等待")
+    ),
     "TrainingCrashed": Topic("Training crashed", "训练崩溃", message=Phrase("Error", "报错")),
     "TrainingEnded": Topic(
         "Training process is gone",
@@ -51,7 +53,9 @@ TOPICS = {
     "TrainingGradientVanishing": Topic("Gradients are vanishing", "梯度消失"),
     "TrainingOverflow": Topic("Mixed precision keeps overflowing", "混合精度持续溢出"),
     "TrainingOutOfBounds": Topic("A value left its set limits", "指标超出设定范围"),
-    "TrainingSlowdown": Topic("Training slowed down", "训练变慢"),
+    "TrainingSlowdown": Topic(
+        "Training slowed down", "训练变慢", Phrase("Seconds a step", "每步耗时（秒）")
+    ),
     "TrainingFrozenWeights": Topic("Weights stopped changing", "权重不再更新"),
     "TrainingWeightGrowth": Topic("Weights keep growing", "权重持续增大"),
     "TrainingLossOscillation": Topic("Loss is oscillating", "损失震荡"),
@@ -91,7 +95,9 @@ TOPICS = {
     "AcceleratorOverheating": Topic(
         "A card is too hot", "加速卡温度过高", Phrase("Temperature", "温度")
     ),
-    "AcceleratorThrottled": Topic("A card is throttled", "加速卡被硬件降频"),
+    "AcceleratorThrottled": Topic(
+        "A card is throttled", "加速卡被硬件降频", message=Phrase("Reason", "原因")
+    ),
     "AcceleratorFault": Topic(
         "Hardware fault on a card", "加速卡硬件故障", message=Phrase("Code", "故障码")
     ),
@@ -151,6 +157,12 @@ CAUSES: dict[str, Phrase] = {
     Cause.KILLED: Phrase("killed", "进程被杀死"),
     Cause.NOT_FINITE: Phrase("NaN or infinite values", "出现 NaN 或无穷大"),
     Cause.EXCEPTION: Phrase("exception", "程序异常"),
+}
+
+THROTTLES = {
+    "hardware_thermal": Phrase("too hot", "温度过高"),
+    "hardware_slowdown": Phrase("too hot, or short of power", "过热或供电不足"),
+    "power_brake": Phrase("the power supply is braking it", "电源触发了功率制动"),
 }
 
 # How a run was last seen when one of its alerts stopped.

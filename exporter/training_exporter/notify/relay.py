@@ -67,7 +67,7 @@ class Relay:
         except BadPayload as error:
             return Response(f"{error}\n".encode(), HTTPStatus.BAD_REQUEST)
         distinct = {each.identity: each for each in alerts if each.name != heartbeat.WATCHDOG}
-        lacking = self._deliver(list(distinct.values()))
+        lacking = self._deliver(list(distinct.values()), request)
         if any(each.name == heartbeat.WATCHDOG and each.is_firing for each in alerts):
             lacking += [] if self._ping() else [heartbeat.HEARTBEAT]
         if lacking:
@@ -75,7 +75,7 @@ class Relay:
             return Response(reason.encode(), HTTPStatus.SERVICE_UNAVAILABLE)
         return Response(b"OK\n")
 
-    def _deliver(self, alerts: Sequence[Alert]) -> list[str]:
+    def _deliver(self, alerts: Sequence[Alert], request: Request) -> list[str]:
         """The names of the targets that still lack some of these."""
         now = time.monotonic()
         with self._lock:
@@ -87,8 +87,10 @@ class Relay:
             for outbox, deliveries in queued.items()
             if deliveries is None or not outbox.wait(deliveries, now, now + self._timing.hold)
         ]
+        # A sender that timed out never hears our answer, so its next post is a retry.
+        is_acknowledged = not lacking and not request.has_left()
         for record in records:
-            record.is_acknowledged = not lacking
+            record.is_acknowledged = is_acknowledged
         return lacking
 
     def _mention_unrouted(self, alerts: Sequence[Alert]) -> None:

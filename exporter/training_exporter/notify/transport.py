@@ -17,6 +17,7 @@ from training_exporter.version import __version__
 _TIMEOUT_SECONDS = 10
 _MAX_REPLY_BYTES = 64 * 2**10
 _MAX_RETRY_AFTER_SECONDS = 600
+_ADDRESS_OR_SIGNATURE = re.compile(r"\S*(://|\?\w+=)\S*|[A-Za-z0-9+/%]{43,}(=|%3D)")
 
 
 class NotDelivered(Exception):
@@ -75,7 +76,7 @@ def without_secrets(text: str, url: str, secret: str | None) -> str:
     """Services and proxies quote the request in their errors."""
     pieces = {piece for piece in re.split(r"[/?&=#:@]", url) if len(piece) > 5}
     pieces |= {unquote(piece) for piece in pieces} | {secret or url}
-    text = re.sub(r"\S*(://|\?\w+=)\S*", "***", text[:2000])
+    text = _ADDRESS_OR_SIGNATURE.sub("***", text[:2000])
     for piece in sorted(pieces, key=len, reverse=True):
         text = text.replace(piece, "***")
     return one_line(text, 200)

@@ -12,6 +12,7 @@ from training_exporter.vocabulary import State
 _ICONS = {"critical": "🔴", "warning": "🟠", "info": "🔵"}
 _FACTS = ("step", "value", "cause", "message", "cards", "duration_seconds")
 _UNSHOWN_LABELS = ("alertname", "severity", "run", "origin", "instance", "notify", "episode")
+_PARTS = ("target", "root", "vendor")  # of a host, which its alerts of one name differ in
 _OF_NO_PROGRESS = ("TrainingStalled", "TrainingNeverStarted")
 _LATE_SECONDS = 600
 _NAME_BYTES = 240
@@ -38,13 +39,25 @@ class Wording:
         """For a list of alerts of one name."""
         return [Line(f"{self._title(alerts[0])} ({len(alerts)})"), *self._links(alerts)]
 
+    def heading_and_facts(self, alerts: Sequence[Alert]) -> list[Line]:
+        """Also says what all of them have in common, for a list that has only their names."""
+        title, *links = self.heading(alerts)
+        first, topic = alerts[0], TOPICS.get(alerts[0].name, Topic("", ""))
+        shared = (
+            self._pair(name, fact(first))
+            for name, fact in ((phrases.CAUSE, self._cause), (topic.message, self._message))
+            if first.is_firing and len(set(map(fact, alerts))) == 1
+        )
+        return [title, *map(Line, filter(None, shared)), *links]
+
     def subject(self, alert: Alert) -> str:
         """Enough to tell the alert from others of its name."""
         labels = alert.labels
         if run := _name(labels.get("run")):
             origin = _name(labels.get("origin")) or _host(alert)
             return f"{run} ({origin})" if origin else run
-        others = self._other_labels(alert) or _card(alert) or _name(labels.get("target"))
+        part = next((labels[name] for name in _PARTS if name in labels), "")
+        others = self._other_labels(alert) or _card(alert) or _name(part)
         summary = _name(alert.annotations.get("summary"))
         return f"{_host(alert)} {others}".strip() or summary or _name(alert.name)
 
@@ -52,11 +65,12 @@ class Wording:
         facts = alert.annotations
         step = self._say(phrases.AT_STEP, _name(facts["step"])) if "step" in facts else ""
         fact = self._cause(alert) or self._value(alert) or self._span(facts.get("duration_seconds"))
+        fact = fact or _name(self._message(alert))
         detail = ", ".join(filter(None, (step, fact))) if alert.is_firing else ""
         if alert.name not in TOPICS:
             detail = _name(facts.get("summary"))
         subject = self.subject(alert)
-        return self._say(phrases.PAIR, subject, detail) if detail not in ("", subject) else subject
+        return subject if subject.endswith(detail) else self._say(phrases.PAIR, subject, detail)
 
     def sample(self, host: str) -> list[Line]:
         return [
@@ -89,13 +103,14 @@ class Wording:
         # The rules' own prose is English and repeats the facts, so it is only the fallback.
         is_told = topic and (has_facts or (topic.note and self._is_chinese))
         if not is_told:
-            yield from _prose(alert)
+            # With a note of ours, the alert is about the monitoring, and its summary is the title.
+            yield from _prose(alert)[-1:] if topic and topic.note else _prose(alert)
         terms = topic or Topic("", "")
         yield self._pair(phrases.STEP, self._step(alert))
         yield self._pair(terms.value, self._value(alert))
         yield self._pair(terms.duration, self._span(facts.get("duration_seconds")))
         yield self._pair(phrases.CAUSE, self._cause(alert))
-        yield self._pair(terms.message, one_line(facts.get("message", ""), _TEXT_BYTES))
+        yield self._pair(terms.message, self._message(alert))
         yield self._pair(
             phrases.CARDS, one_line(facts.get("cards", ""), _TEXT_BYTES) or _card(alert)
         )
@@ -113,7 +128,7 @@ class Wording:
             yield self._say(phrases.PROGRESS_UNKNOWN)
         elif "run" not in alert.labels:
             yield self._pair(phrases.CARDS, _card(alert))
-            yield self._pair(TOPICS[alert.name].message, _name(alert.annotations.get("message")))
+            yield self._pair(TOPICS[alert.name].message, _name(self._message(alert)))
 
     def _other_labels(self, alert: Alert) -> str:
         """Of somebody else's alert, the labels may be all that is known."""
@@ -143,12 +158,18 @@ class Wording:
         )
         if not value:
             return ""
-        named = f"{tag} = {value}" if tag else value
+        # Where the topic says what the value is, the tag only says where it was found.
+        is_of_tag = alert.name not in TOPICS or TOPICS[alert.name].value is phrases.VALUE
+        named = f"{tag} = {value}" if tag and is_of_tag else value
         return self._say(phrases.EXPECTED, named, expected) if expected else named
 
     def _cause(self, alert: Alert) -> str:
         cause = alert.annotations.get("cause") or alert.labels.get("cause", "")
         return self._say(phrases.CAUSES[cause]) if cause in phrases.CAUSES else _name(cause)
+
+    def _message(self, alert: Alert) -> str:
+        text = one_line(alert.annotations.get("message", ""), _TEXT_BYTES)
+        return self._say(phrases.THROTTLES[text]) if text in phrases.THROTTLES else text
 
     def _span(self, seconds: str | None) -> str:
         """In its two largest units."""
@@ -198,4 +219,4 @@ def _card(alert: Alert) -> str:
 
 def _prose(alert: Alert) -> list[str]:
     texts = (one_line(alert.annotations.get(key, ""), 1500) for key in ("summary", "description"))
-    return list(dict.fromkeys(texts))
+    return list(dict.fromkeys(filter(None, texts)))

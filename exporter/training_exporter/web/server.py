@@ -3,6 +3,7 @@
 import gzip
 import logging
 import re
+import select
 import socket
 import threading
 import time
@@ -45,6 +46,7 @@ class Request:
     query: Mapping[str, str] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)  # looked up in any case
     body: bytes = b""
+    has_left: Callable[[], bool] = lambda: False  # whether the client has given up waiting
 
 
 @dataclass(frozen=True)
@@ -149,7 +151,8 @@ class _Exchange(BaseHTTPRequestHandler):
             self._send(refusal)
             return
         headers = cast(Mapping[str, str], self.headers)
-        request = Request(method, path, dict(parse_qsl(query)), headers, self._read_body())
+        body = self._read_body()
+        request = Request(method, path, dict(parse_qsl(query)), headers, body, self._has_left)
         self._send(self._call(request))
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _answer
@@ -191,6 +194,12 @@ class _Exchange(BaseHTTPRequestHandler):
         except Exception:
             log.exception("%s %s failed", request.method, request.path)
             return _refusal(HTTPStatus.INTERNAL_SERVER_ERROR)
+
+    def _has_left(self) -> bool:
+        """A client that awaits its answer sends nothing, so any input is its goodbye."""
+        poller = select.poll()
+        poller.register(self.connection, select.POLLIN)
+        return bool(poller.poll(0))
 
     def _read_body(self) -> bytes:
         length = int(self.headers.get("Content-Length", 0))

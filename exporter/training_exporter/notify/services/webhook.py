@@ -3,7 +3,7 @@
 from training_exporter.notify.message import Message
 from training_exporter.notify.pacing import Rate
 from training_exporter.notify.services.base import Service
-from training_exporter.notify.transport import call
+from training_exporter.notify.transport import NotDelivered, call
 
 
 class Webhook(Service):
@@ -22,4 +22,9 @@ class Webhook(Service):
         title = self.format_line(message.lines[0])
         payload = {"title": title, "text": self.text(message), "alerts": alerts}
         headers = {"Authorization": f"Bearer {self.secret}"} if self.secret else {}
-        self.check_status(call("POST", self.url, payload, headers))
+        reply = call("POST", self.url, payload, headers)
+        self.check_status(reply)
+        fields = reply.fields
+        is_denied = any(fields.get(key) is False for key in ("ok", "success"))
+        if is_denied or fields.get("errcode") not in (None, 0, "0"):
+            raise NotDelivered(f"the answer reports an error ({self.quote(reply.text)})")
