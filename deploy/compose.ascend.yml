@@ -4,7 +4,6 @@ services:
     privileged: true
     environment:
       TRAINING_EXPORTER_DEVICES__VENDORS: ascend
-      LD_LIBRARY_PATH: /usr/local/Ascend/driver/lib64/driver:/usr/local/Ascend/driver/lib64/common
     volumes:
       - /usr/local/Ascend/driver:/usr/local/Ascend/driver:ro
       - /usr/local/dcmi:/usr/local/dcmi:ro

@@ -126,6 +126,16 @@ def test_rocms_own_binding_is_preferred_to_a_wheel_for_another_release(amd):
     assert amd.ask("amd").message == "amdsmi"
 
 
+def test_sysfs_gives_what_amdsmi_keeps_from_this_user(amd):
+    add_sysfs(amd)
+    amd.set(amdsmi_get_gpu_process_list=10)
+    answer = amd.ask("amd")
+    assert (answer.message, answer.cards[0].processes) == ("amdsmi", NORMAL.processes)
+    amd.close()
+    amd.set(every_reading=10)
+    assert amd.cards("amd")["0"] == NORMAL
+
+
 def test_rocm_without_a_card_is_no_failure(amd):
     amd.set(amdsmi_init=34)
     assert amd.ask("amd").outcome is Outcome.NO_CARDS

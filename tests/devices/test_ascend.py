@@ -1,3 +1,4 @@
+import subprocess
 from dataclasses import replace
 
 import psutil
@@ -5,6 +6,7 @@ import pytest
 
 from tests.support.drivers import GIB, MIB
 from tests.support.npu_smi import TWO_CHIPS
+from tests.support.tools import require
 from training_exporter.devices.model import Card
 from training_exporter.devices.probe import Outcome
 
@@ -102,3 +104,18 @@ def test_npu_smi_stands_in_when_the_library_does_not_start(ascend):
     assert (answer.outcome, "-8020" in answer.message) == (Outcome.FAILED, True)
     ascend.install_tool("npu-smi", f"cat {ascend.write('table', TWO_CHIPS)}")
     assert list(ascend.cards("ascend")) == ["3/0", "3/1"]
+
+
+def test_libdcmi_finds_its_neighbours_in_the_drivers_folders(ascend):
+    folder = ascend.root / "usr/local/Ascend/driver/lib64"
+    for name in ("driver", "common"):
+        (folder / name).mkdir(parents=True)
+    neighbour = (ascend.root / "lib/libdcmi.so").rename(folder / "common/libneighbour.so")
+    link = [f"-L{neighbour.parent}", "-Wl,--no-as-needed", "-lneighbour"]
+    subprocess.run(
+        [require("gcc"), "-shared", *link, "-o", folder / "driver/libdcmi.so"], check=True
+    )
+    assert ascend.cards("ascend")["5"] == NORMAL
+    ascend.close()
+    neighbour.unlink()
+    assert "libneighbour.so: cannot open" in ascend.ask("ascend").message

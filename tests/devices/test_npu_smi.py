@@ -107,8 +107,22 @@ def test_layout_does_not_matter(change):
             ["NPU|Chip|Name|Health|Power(W)|Temp(C)|AICore(%)|HBM-Usage(MB)"],
             ["2|0|X1|OK|90.5|50|30|1024 / 8192"],
         ),
+        (
+            [
+                "NPU  Name|Health|Power (W)  Temp (C)  Hugepages-Usage (page)",
+                "Chip|Bus-Id|AICore (%)  Memory-Usage (MB)  HBM-Usage (GB)",
+            ],
+            ["2  X1|OK|90.5 50 N/A / N/A", "0|NA|30% N/A / N/A 1.0 / 8.0"],
+        ),
+        (
+            [
+                "NPU  Name|Health|Power(W)  Temp(C)",
+                "Chip|Bus-Id|AICore(%) Memory-Usage(MB) HBM-Usage(MB)",
+            ],
+            ["2  X1|OK|90.5  50", "0|NA|30  1024 / 8192  0 / 0"],
+        ),
     ],
-    ids=["other order and unit", "new column", "blank value", "one row"],
+    ids=["other order and unit", "new column", "blank value", "one row", "spellings", "no HBM"],
 )
 def test_unseen_columns_are_followed_by_their_headings(header, record):
     [card] = cards(table(header, record))

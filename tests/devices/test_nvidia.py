@@ -51,6 +51,11 @@ def test_an_old_driver_is_read_through_the_older_calls(machine):
     assert machine.cards("nvidia")["0"] == replace(NORMAL, memory_used_bytes=60 * GIB)
 
 
+def test_the_oldest_list_of_processes_has_shorter_records(machine):
+    machine.install("nvidia", without=["nvmlDeviceGetComputeRunningProcesses_v*"])
+    assert machine.cards("nvidia")["0"].processes == {4001: GIB, 4002: 2 * GIB}
+
+
 def test_a_missing_symbol_costs_only_its_own_reading(machine):
     calls = ("Count_v2", "HandleByIndex_v2", "PowerUsage")
     machine.install("nvidia", only=["nvmlInitWithFlags", *(f"nvmlDeviceGet{c}" for c in calls)])

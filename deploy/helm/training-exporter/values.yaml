@@ -26,7 +26,8 @@ nodes:
   resources:
     requests: {cpu: 50m, memory: 200Mi}
 
-# One DaemonSet for each that is enabled. No node should match two.
+# One DaemonSet for each that is enabled. No node should match two. Helm adds a nodeSelector of
+# yours to the one here, so set this one's label to null.
 vendors:
   nvidia:
     enabled: true
@@ -44,8 +45,6 @@ vendors:
     nodeSelector: {accelerator: huawei-Ascend910}
     privileged: true
     driverPaths: [/usr/local/Ascend/driver, /usr/local/dcmi]
-    env:
-      LD_LIBRARY_PATH: /usr/local/Ascend/driver/lib64/driver:/usr/local/Ascend/driver/lib64/common
   none:  # nodes without cards
     enabled: false
     nodeSelector: {}

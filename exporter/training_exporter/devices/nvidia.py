@@ -12,13 +12,14 @@ from training_exporter.devices import values
 from training_exporter.devices.model import Card
 from training_exporter.devices.vendors import DriverError, NoCards, NotInstalled, Reader
 
-_NO_PERMISSION, _LIST_GREW, _NO_DRIVER, _NO_LIBRARY = 4, 7, 9, 12
+_NO_PERMISSION, _NO_DRIVER, _NO_LIBRARY = 4, 9, 12
 _LOST, _RESET_REQUIRED, _UNKNOWN_ERROR = 15, 16, 999
 _MEMORY_V2 = 0x02000028
 _MEMORY_TEMPERATURE_FIELD, _RECOVERY_ACTION_FIELD = 82, 230
 _FIELD_MEMBERS = dict(enumerate(("dVal", "uiVal", "ulVal", "ullVal", "sllVal", "siVal", "usVal")))
 _XID_EVENT = 0x8
 _MOST_EVENTS_PER_POLL = 256
+_MOST_PROCESSES = 4096
 _CLOCKS = {"core": 0, "sm": 1, "memory": 2}
 _ECC_TYPES = {"corrected": 0, "uncorrected": 1}
 _SINCE_DRIVER_LOAD = 0
@@ -32,6 +33,14 @@ _THROTTLE_BITS = {
     "hardware_thermal": 0x40,
     "power_brake": 0x80,
 }
+
+
+class _OldProcess(ctypes.Structure):
+    _fields_ = (("pid", ctypes.c_uint), ("bytes", ctypes.c_ulonglong))
+
+
+class _Process(ctypes.Structure):
+    _fields_ = (*_OldProcess._fields_, ("instances", ctypes.c_uint * 2))
 
 
 def open_reader(sys: Path) -> Reader:
@@ -64,6 +73,11 @@ class _Calls:
         except Exception:  # An older binding lacks the function, or a name is not UTF-8.
             pass
         return None
+
+    def succeeds(self, symbol: str, *arguments: object) -> bool:
+        """Calls the library itself."""
+        function = getattr(pynvml.nvmlLib, symbol, None)
+        return function is not None and function(*self._handle, *arguments) == 0
 
     def first(self, *names: str, arguments: tuple[object, ...] = ()) -> Any:
         answers = (self.get(name, *arguments) for name in names)
@@ -193,16 +207,18 @@ def _with_memory(calls: _Calls, card: Card) -> Card:
 
 
 def _processes(calls: _Calls) -> dict[int, float | None]:
-    versions = ("ComputeRunningProcesses_v3", "ComputeRunningProcesses_v2")
-    found = calls.first(*versions)
-    if found is None and _LIST_GREW in calls.codes:
-        found = calls.first(*versions)
-    processes: dict[int, float | None] = {}
-    for process in found or ():
-        if values.is_pid(process.pid):
-            # Some drivers give 0 for every process in a container.
-            processes[process.pid] = values.count(process.usedGpuMemory) or None
-    return processes
+    """Not through the binding: some releases lack the older calls, and one misreads the newest."""
+    for version, record in (("_v3", _Process), ("_v2", _Process), ("", _OldProcess)):
+        found, count = (record * _MOST_PROCESSES)(), ctypes.c_uint(_MOST_PROCESSES)
+        name = f"nvmlDeviceGetComputeRunningProcesses{version}"
+        if calls.succeeds(name, ctypes.byref(count), found):
+            # Some drivers give 0 bytes for every process in a container.
+            return {
+                process.pid: values.count(process.bytes) or None
+                for process in found[: count.value]
+                if values.is_pid(process.pid)
+            }
+    return {}
 
 
 def _with_health(calls: _Calls, card: Card, reports_xids: bool) -> Card:

@@ -14,6 +14,7 @@ from enum import Enum
 from pathlib import Path
 
 from training_exporter.devices.model import Card
+from training_exporter.devices.vendors import LIBRARY_FOLDERS
 from training_exporter.processes.procfs import ProcFs
 
 MOST_STUCK_CHILDREN = 2
@@ -96,6 +97,7 @@ class _Child:
             arguments = [Path(__file__).parents[2], vendor, sys_root, replies, lifeline]
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _CHILD_CODE, *map(str, arguments)],
+                env=_environment(vendor, sys_root.parent),
                 stdin=requests,
                 stdout=subprocess.DEVNULL,  # Vendor libraries print there.
                 stderr=subprocess.DEVNULL,
@@ -140,6 +142,12 @@ class _Child:
         if status is not None and status < 0:
             return f"the process that reads the driver died: {signal.strsignal(-status)}"
         return f"the process that reads the driver exited with status {status}"
+
+
+def _environment(vendor: str, root: Path) -> dict[str, str]:
+    folders = [str(root / folder) for folder in LIBRARY_FOLDERS.get(vendor, ())]
+    path = os.pathsep.join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *folders]))
+    return {**os.environ, "LD_LIBRARY_PATH": path}
 
 
 def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:

@@ -10,6 +10,15 @@ VENDORS = {
     "amd": "training_exporter.devices.amd",
     "ascend": "training_exporter.devices.ascend",
 }
+# Added to the end of the child's library path, since libdcmi loads its neighbours by bare name.
+LIBRARY_FOLDERS = {
+    "ascend": (
+        "usr/local/Ascend/driver/lib64/driver",
+        "usr/local/Ascend/driver/lib64/common",
+        "usr/local/Ascend/driver/lib64",
+        "usr/local/dcmi",
+    )
+}
 
 
 class Reader(Protocol):

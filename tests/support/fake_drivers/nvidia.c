@@ -87,6 +87,9 @@ static int list_processes(void *h, u32 *count, struct process *out) {
 }
 int nvmlDeviceGetComputeRunningProcesses_v3(void *h, u32 *n, void *out) { ON_CARD; return list_processes(h, n, out); }
 int nvmlDeviceGetComputeRunningProcesses_v2(void *h, u32 *n, void *out) { ON_CARD; return list_processes(h, n, out); }
+int nvmlDeviceGetComputeRunningProcesses(void *h, u32 *n, u64 *out) {
+    ON_CARD; *n = 2; out[0] = 4001; out[1] = GIB; out[2] = 4002; out[3] = 2 * GIB; return 0;
+}
 
 int nvmlDeviceGetMigMode(void *h, u32 *now, u32 *pending) {
     ON_CARD; *now = *pending = setting("mig", -1) == CARD(h); return 0;

@@ -14,7 +14,10 @@ def open_reader(sys: Path) -> Reader:
         binding = load_binding()
         if binding.mismatch and has_files:
             return SysfsReader(sys, f"amdsmi does not match ROCm: {binding.mismatch}")
-        return SmiReader(binding.module)
+        reader = SmiReader(binding.module, sys)
+        if has_files and not any(card.memory_total_bytes for card in reader.read()):
+            return SysfsReader(sys, "amdsmi gives no readings to this user")
+        return reader
     except (NotInstalled, NoCards) as error:
         if has_files:
             return SysfsReader(sys, str(error))

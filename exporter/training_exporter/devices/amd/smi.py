@@ -1,11 +1,13 @@
 """AMD cards through amdsmi, whose keys and units differ between ROCm releases."""
 
 from dataclasses import replace
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from training_exporter.devices import values
 from training_exporter.devices.amd.binding import NOT_SUPPORTED
+from training_exporter.devices.amd.sysfs import processes_by_slot
 from training_exporter.devices.model import Card
 from training_exporter.devices.vendors import NoCards
 
@@ -25,7 +27,8 @@ class SmiReader:
     source = "amdsmi"
     exclusive = False
 
-    def __init__(self, amdsmi: ModuleType) -> None:
+    def __init__(self, amdsmi: ModuleType, sys: Path) -> None:
+        self._sys = sys
         self._amdsmi = amdsmi
         self._has_failed = False  # Whether a call failed, other than by being unsupported.
         self._have_answered: set[str] = set()
@@ -39,7 +42,15 @@ class SmiReader:
         self._cards = self._identify(handles)
 
     def read(self) -> list[Card]:
-        return [self._read(handle, identity) for handle, identity in self._cards]
+        cards = [self._read(handle, identity) for handle, identity in self._cards]
+        # Some releases list no process unless we are root. The files cannot tell partitions apart.
+        listed = processes_by_slot(self._sys)
+        return [
+            replace(card, processes=listed.get(card.bus_id.rpartition(".")[0], {}))
+            if card.up and not card.processes and "/" not in card.device
+            else card
+            for card in cards
+        ]
 
     def _identify(self, handles: list[Any]) -> list[tuple[Any, Card]]:
         """Numbers the cards by bus address. Partitions differ only in the address's function."""

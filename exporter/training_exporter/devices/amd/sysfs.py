@@ -38,7 +38,7 @@ class SysfsReader:
         self._indexes: dict[str, int] = {}  # Kept, so that a card that goes renumbers no other.
 
     def read(self) -> list[Card]:
-        processes = self._processes()
+        processes = processes_by_slot(self._sys)
         cards = []
         for address, folder in card_folders(self._sys).items():
             index = self._indexes.setdefault(address, len(self._indexes))
@@ -57,17 +57,18 @@ class SysfsReader:
             cards.append(replace(card, up=card != identity, processes=held))
         return cards
 
-    def _processes(self) -> dict[str, dict[int, float | None]]:
-        """By bus address without its function."""
-        kfd = self._sys / "class/kfd/kfd"
-        slots = {file_text(node / "gpu_id"): _slot(node) for node in kfd.glob("topology/nodes/*")}
-        found: dict[str, dict[int, float | None]] = {}
-        for process in kfd.glob("proc/[0-9]*"):
-            for gpu_id, slot in slots.items():
-                if process.name.isdigit() and (size := _number(process / f"vram_{gpu_id}")):
-                    held, pid = found.setdefault(slot, {}), int(process.name)
-                    held[pid] = (held.get(pid) or 0) + size
-        return found
+
+def processes_by_slot(sys: Path) -> dict[str, dict[int, float | None]]:
+    """By bus address without its function."""
+    kfd = sys / "class/kfd/kfd"
+    slots = {file_text(node / "gpu_id"): _slot(node) for node in kfd.glob("topology/nodes/*")}
+    found: dict[str, dict[int, float | None]] = {}
+    for process in kfd.glob("proc/[0-9]*"):
+        for gpu_id, slot in slots.items():
+            if process.name.isdigit() and (size := _number(process / f"vram_{gpu_id}")):
+                held, pid = found.setdefault(slot, {}), int(process.name)
+                held[pid] = (held.get(pid) or 0) + size
+    return found
 
 
 def _slot(node: Path) -> str:

@@ -2,7 +2,6 @@
 
 import ctypes
 import time
-from contextlib import suppress
 from ctypes import byref, c_int, c_uint32
 from dataclasses import replace
 from typing import Any
@@ -13,7 +12,6 @@ from training_exporter.devices.ascend.common import device_label, explain, is_he
 from training_exporter.devices.model import Card
 from training_exporter.devices.vendors import DriverError, NoCards, NotInstalled
 
-_FOLDERS = ("", "/usr/local/Ascend/driver/lib64/driver/", "/usr/local/dcmi/")
 _NO_DEVICE, _UNSUPPORTED = -8008, -8255
 _MOST_CARDS, _MOST_CHIPS, _MOST_FAULTS = 64, 16, 128
 _MOST_PROCESSES = 1024  # The call takes no capacity.
@@ -43,11 +41,13 @@ _V2_NAMES = {
 
 class _Library:
     def __init__(self) -> None:
-        for folder in _FOLDERS:
-            with suppress(OSError):
-                self._library = ctypes.CDLL(f"{folder}libdcmi.so")
-                return
-        raise NotInstalled("libdcmi.so is not on the library path or in the driver's folder")
+        try:
+            self._library = ctypes.CDLL("libdcmi.so")
+        except OSError as error:
+            reason = f"cannot be loaded ({error})"
+            if str(error).startswith("libdcmi.so: cannot open"):
+                reason = "is not on the library path or in the driver's folder"
+            raise NotInstalled(f"libdcmi.so {reason}") from error
 
     def call(self, name: str, *arguments: object) -> int:
         function = getattr(self._library, name, None)

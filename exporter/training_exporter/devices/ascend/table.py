@@ -17,10 +17,12 @@ from itertools import groupby
 _LONGEST_LINE = 1000
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _HEADING = re.compile(
-    r"Process id in container|Process (?:id|name|memory)\S*|NPU (?:ID\b|Util\S*)|AI Core\S*|\S+",
+    r"(?:Process id in container|Process (?:id|name|memory)|NPU (?:ID\b|Util)|AI Core|\S)\S*"
+    r"(?: \(\S*\))?",
     re.IGNORECASE,
 )
-_VALUE = re.compile(r"(?:\d+|NA|-) */ *(?:\d+|NA|-)|\S+")
+_SIDE = r"(?:[\d.]+|N/?A|-)"
+_VALUE = re.compile(rf"{_SIDE} */ *{_SIDE}|\S+")
 _SPACED_APART = re.compile(r"\S+(?:(?: */ *| )\S+)*")
 _UNIT = re.compile(r"\((.*)\)")
 _MEBIBYTES = {"kb": 1 / 1024, "kib": 1 / 1024, "gb": 1024, "gib": 1024}
@@ -85,11 +87,11 @@ class _Record:
         return int(value) if re.fullmatch(r"[0-9]{1,10}", value) else None
 
     def number(self, name: str) -> float | None:
-        return _number(self._values.get(name, ""))
+        return _number(self._values.get(name, "").removesuffix("%"))
 
     def mebibytes(self, name: str, part: int = 0) -> float | None:
         """A size, or one side of `used / total`."""
-        parts = self._values.get(name, "").split("/")
+        parts = self._values.get(name, "").replace("N/A", "NA").split("/")
         size = _number(parts[part]) if part < len(parts) else None
         return None if size is None else size * _MEBIBYTES.get(self._units[name], 1)
 
@@ -177,7 +179,10 @@ def _number(text: str) -> float | None:
 
 
 def _chip(record: _Record, npu_id: int, chip_id: int) -> Chip:
-    kind, column = ("hbm", "hbmusage") if record.has("hbmusage") else ("ddr", "memoryusage")
+    # A chip without HBM can still have the column. The 910A's DDR never stands in for its HBM.
+    lacks_hbm = record.mebibytes("hbmusage", 1) == 0 and "910" not in (record.text("name") or "")
+    has_hbm = record.has("hbmusage") and not lacks_hbm
+    kind, column = ("hbm", "hbmusage") if has_hbm else ("ddr", "memoryusage")
     return Chip(
         npu_id=npu_id,
         chip_id=chip_id,
