@@ -1,4 +1,6 @@
 # The whole stack on one machine. Copy .env.example to .env first; docs/docker.md has the rest.
+# No image is published. Outside a checkout, which is where `init` puts this file, set SOURCE_DIR or
+# IMAGE in .env, or the build fails for want of deploy/Dockerfile.
 name: training-exporter
 
 x-service: &service
