@@ -38,16 +38,22 @@ def test_harmless_key(name):
         (f"Authorization: Bearer {FILLER}", "Authorization: ***"),
         (f"got eyJ{FILLER}.{FILLER}.{FILLER} back", "got *** back"),
         ("https://ann:p@ss@git.test/x.git", "https://ann:***@git.test/x.git"),
-        ("https://chat.test/send?access_token=abc&n=1", "https://chat.test/send?access_token=***&n=1"),
+        (
+            "https://chat.test/send?access_token=abc&n=1",
+            "https://chat.test/send?access_token=***&n=1",
+        ),
         ("https://chat.test/send?key=abc", "https://chat.test/send?key=***"),
         ("run --password hunter2 --lr 0.1", "run --password *** --lr 0.1"),
         ("['run', '--hub_token', 'abc', '--lr']", "['run', '--hub_token', ***, '--lr']"),
         ("Args(hub_token='a b', lr=0.1)", "Args(hub_token=***, lr=0.1)"),
         ('{"apiKey": "abc", "n": 1}', '{"apiKey": ***, "n": 1}'),
-        ("ValueError: bad: WANDB_API_KEY=abc, giving up", "ValueError: bad: WANDB_API_KEY=***, giving up"),
+        (
+            "ValueError: bad: WANDB_API_KEY=abc, giving up",
+            "ValueError: bad: WANDB_API_KEY=***, giving up",
+        ),
         ("密码：abc", "密码：***"),
     ],
-)  # fmt: skip
+)
 def test_masks(text, masked):
     assert mask_secrets(text) == masked
     assert mask_secrets(masked) == masked

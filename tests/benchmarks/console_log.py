@@ -8,7 +8,6 @@ import random
 import resource
 import tempfile
 import time
-from itertools import count
 from pathlib import Path
 
 from tests.support.console import WIPE, bar, new_parser
@@ -64,13 +63,13 @@ LOGS = {
 
 def write_log(path, write, size):
     """Returns the last step."""
-    noise = random.Random(0)
+    noise, last = random.Random(0), 0
     with path.open("wb") as file:
-        for first in count(1, 1000):
-            steps = range(first, first + 1000)
+        while file.tell() < size:
+            steps = range(last + 1, last + 1001)
             file.write("".join(write(step, noise) for step in steps).encode())
-            if file.tell() >= size:
-                return steps[-1]
+            last = steps[-1]
+    return last
 
 
 def read_with_parser(path):

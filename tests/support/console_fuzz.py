@@ -16,11 +16,25 @@ from tests.support.samples import CORPUS
 
 CORPUS_LOGS = sorted(path for path in CORPUS.rglob("*") if path.suffix in (".out", ".log"))
 ODD_PIECES = [
-    *(b"nan", b"-inf", b"1e999", b"9" * 30, b"0", b"1,000", b"/", b"/0", b".", b"-", b"%", b"[", b"]"),
+    *(
+        b"nan",
+        b"-inf",
+        b"1e999",
+        b"9" * 30,
+        b"0",
+        b"1,000",
+        b"/",
+        b"/0",
+        b".",
+        b"-",
+        b"%",
+        b"[",
+        b"]",
+    ),
     *(b"\r", b"\n", b"\b", b"\0", b"\x1b[", b"\x1b[A", b"\xff", b"\xef\xbb\xbf", b"\xe2\x96"),
     *(b" loss: ", b" epoch ", b" step ", b" val ", b" rank 1 ", b"2026-03-02 09:00:00 "),
     *("损失：".encode("gbk"), "٣İſ".encode(), WIPE.encode()),
-]  # fmt: skip
+]
 
 
 def _lines_among_bars(chance):

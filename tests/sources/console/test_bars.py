@@ -119,11 +119,13 @@ def test_unchanged_values_are_not_repeated_but_a_nan_loss_is():
 
 def test_a_bar_for_each_epoch_with_validation_between():
     summaries = [f"Epoch {epoch}/4 train_loss: {epoch}.5\n" for epoch in (1, 2, 3)]
-    prompt = read("".join(draw(20) + draw(4) + summary for summary in summaries[:1]) + draw(20))
-    assert prompt.launches <= 1
     late = read((draw(20, "Training") + draw(4)) * 3 + "".join(summaries))
     assert (late.step, late.launches) == (60, 0)
     assert late.points["loss"] == [(20, 1.5), (40, 2.5), (60, 3.5)]
+
+
+def test_unlabelled_training_and_validation_bars_are_told_apart_by_the_second_epoch():
+    assert read((draw(20) + draw(4)) * 3).step == 60
 
 
 def test_the_bar_of_batches_wins_over_the_bar_of_epochs():
@@ -147,6 +149,13 @@ def test_lines_count_the_steps_when_the_bar_counts_micro_batches():
 def test_ranks_that_each_draw_a_bar():
     log = read("".join(bar(n, 50, postfix="loss=1.5") for n in (0, 1, 0, 1, 2, 3, 2, 4, 3, 4)))
     assert (log.step, log.launches) == (4, 0)
+
+
+def test_a_surviving_rank_that_goes_on_to_validate_is_no_launch():
+    log = read(
+        draw(20, "Epoch 1") + draw(4) + draw(20, "Epoch 2", 9) + traceback("KeyError") + draw(4)
+    )
+    assert (log.step, log.launches, log.outcome) == (29, 0, "exception")
 
 
 def test_yolo():

@@ -24,16 +24,30 @@ DURING = "\nDuring handling of the above exception, another exception occurred:\
         ("RuntimeError: NPU out of memory. Tried to allocate 9.00 MiB", "out_of_memory"),
         ("RuntimeError: CUDA error: out of memory", "out_of_memory"),
         ("RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling", "out_of_memory"),
-        ("jaxlib.xla_extension.XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory", "out_of_memory"),
+        (
+            "jaxlib.xla_extension.XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory",
+            "out_of_memory",
+        ),
         ("RuntimeError: Launch failed\nEL0004: Failed to allocate memory.", "out_of_memory"),
         ("MemoryError", "host_out_of_memory"),
         ("OSError: [Errno 12] Cannot allocate memory", "host_out_of_memory"),
-        ("RuntimeError: DataLoader worker (pid 3) is killed by signal: Bus error.", "host_out_of_memory"),
+        (
+            "RuntimeError: DataLoader worker (pid 3) is killed by signal: Bus error.",
+            "host_out_of_memory",
+        ),
         ("RuntimeError: DataLoader worker (pid 3) is killed by signal: Killed.", "killed"),
-        ("torch.distributed.DistBackendError: NCCL error in: x, unhandled cuda error", "communication"),
+        (
+            "torch.distributed.DistBackendError: NCCL error in: x, unhandled cuda error",
+            "communication",
+        ),
         ("RuntimeError: HCCL error in: ProcessGroupHCCL.cpp:64", "communication"),
         ("RuntimeError: CUDA error: uncorrectable ECC error encountered", "device_error"),
         ("RuntimeError: ACL stream synchronize failed, error code:507011", "device_error"),
+        ("RuntimeError: Launch kernel failed\nE39999: Inner Error!", "device_error"),
+        (
+            "RuntimeError: Sync stream failed\nEI0002: The wait of the Notify times out",
+            "communication",
+        ),
         ("OSError: [Errno 122] Disk quota exceeded", "disk_full"),
         ("ValueError: Loss is NaN at step 60, loss=nan", "not_finite"),
         ("Exception: Current loss scale already at minimum - cannot decrease", "not_finite"),
@@ -46,7 +60,7 @@ DURING = "\nDuring handling of the above exception, another exception occurred:\
         (SIGNALLED.format(1), "hangup"),
         (SIGNALLED.format(15), "killed"),
     ],
-)  # fmt: skip
+)
 @pytest.mark.parametrize("prefix", ["", "[rank3]: ", "2: ", "\x1b[36m(Worker pid=9)\x1b[0m "])
 def test_exception(exception, outcome, prefix):
     log = read(RUNNING + traceback(exception, prefix))
@@ -103,6 +117,7 @@ def test_single_line(text, outcome):
         "User: why do I get this?\nValueError: invalid literal\nThe dragon was Killed\n",
         "Epoch 3: training finished\n第3轮训练结束\nWaiting until training is done\n",
         traceback("ValueError: bad sample") + steps(60, 60),
+        'Stack:\n  File "run.py", line 3, in log\n' + steps(60, 70) + "ValueError: as quoted\n",
     ],
 )
 def test_harmless(text):
@@ -112,27 +127,73 @@ def test_harmless(text):
 @pytest.mark.parametrize(
     ("text", "outcome", "word"),
     [
-        (traceback("KeyError: 'x'", "[rank1]: ") + traceback(PEER_GONE, "[rank0]: ") + child_failed(), "exception", "KeyError"),
-        (traceback(PEER_GONE, "[rank0]: ") + traceback(OOM, "[rank1]: ") + child_failed(), "out_of_memory", "CUDA"),
+        (
+            traceback("KeyError: 'x'", "[rank1]: ")
+            + traceback(PEER_GONE, "[rank0]: ")
+            + child_failed(),
+            "exception",
+            "KeyError",
+        ),
+        (
+            traceback(PEER_GONE, "[rank0]: ") + traceback(OOM, "[rank1]: ") + child_failed(),
+            "out_of_memory",
+            "CUDA",
+        ),
         (traceback(PEER_GONE, "[rank0]: ") + child_failed(-9), "killed", "-9"),
-        (traceback(OOM, "[rank1]: ") + WATCHDOG + SLURM.format("DUE TO TIME LIMIT "), "out_of_memory", "CUDA"),
+        (
+            traceback(OOM, "[rank1]: ") + WATCHDOG + SLURM.format("DUE TO TIME LIMIT "),
+            "out_of_memory",
+            "CUDA",
+        ),
         (WATCHDOG + child_failed(-6), "communication", "Watchdog"),
-        (traceback(OOM, outermost="step") + DURING + traceback("TypeError: x") + child_failed(), "out_of_memory", "CUDA"),
-        (traceback("KeyError: 'x'", outermost="get") + DURING + traceback("ValueError: y"), "exception", "ValueError"),
+        (
+            traceback(OOM, outermost="step") + DURING + traceback("TypeError: x") + child_failed(),
+            "out_of_memory",
+            "CUDA",
+        ),
+        (
+            traceback("KeyError: 'x'", outermost="get") + DURING + traceback("ValueError: y"),
+            "exception",
+            "ValueError",
+        ),
         (traceback("ImportError: no apex") + traceback("ValueError: y"), "exception", "ValueError"),
         (traceback("ImportError: no apex") + WATCHDOG, "communication", "Watchdog"),
-        (traceback(OOM, outermost="probe") + traceback("OSError: No space left on device"), "disk_full", "space"),
-        (traceback(SIGNALLED.format(15)) + SLURM.format("DUE TO TIME LIMIT "), "time_limit", "JOB 42"),
+        (
+            traceback(OOM, outermost="probe") + traceback("OSError: No space left on device"),
+            "disk_full",
+            "space",
+        ),
+        (
+            traceback(SIGNALLED.format(15)) + SLURM.format("DUE TO TIME LIMIT "),
+            "time_limit",
+            "JOB 42",
+        ),
         (SLURM.format("") + traceback(PEER_GONE) + child_failed(-15), "cancelled", "JOB 42"),
-        (traceback("KeyboardInterrupt", "[rank0]: ") + traceback("OSError: x", "[rank1]: "), "cancelled", "Keyboard"),
-        (child_failed(-9) + "srun: error: gpu7: task 0: Out Of Memory\n", "host_out_of_memory", "Out Of"),
+        (
+            traceback("KeyboardInterrupt", "[rank0]: ") + traceback("OSError: x", "[rank1]: "),
+            "cancelled",
+            "Keyboard",
+        ),
+        (
+            child_failed(-9) + "srun: error: gpu7: task 0: Out Of Memory\n",
+            "host_out_of_memory",
+            "Out Of",
+        ),
         (traceback(OOM) + "Training finished\n", "out_of_memory", "CUDA"),
-        ("Training finished\n" + traceback(PEER_GONE) + WATCHDOG + child_failed(-11), "finished", "finished"),
+        (
+            "Training finished\n" + traceback(PEER_GONE) + WATCHDOG + child_failed(-11),
+            "finished",
+            "finished",
+        ),
         ("Training finished\nSegmentation fault (core dumped)\n", "finished", "finished"),
-        ("Training finished\n" + traceback("OSError: No space left on device"), "disk_full", "space"),
+        (
+            "Training finished\n" + traceback("OSError: No space left on device"),
+            "disk_full",
+            "space",
+        ),
     ],
     ids=lambda value: value[:12],
-)  # fmt: skip
+)
 def test_the_real_cause_wins(text, outcome, word):
     log = read(RUNNING + text)
     assert (log.outcome, log.ending.secondary) == (outcome, False)

@@ -42,6 +42,7 @@ SPELLINGS = {
     "gbk": lambda text: text.encode("gbk", errors="replace"),
     "holes": lambda text: b"\0" * 5000 + text.encode().replace(b"\n", b"\n\0\0"),
     "colour": lambda text: text.replace("loss", "\x1b[1;32mloss\x1b[0m").encode(),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
     "lower case": lambda text: text.lower().encode(),
     "upper case": lambda text: text.upper().encode(),
 }
@@ -92,6 +93,12 @@ def test_half_a_line_of_values_waits_for_its_rest():
     for cut in range(len(line)):
         log = read_settling([before + line[:cut], line[cut:]])
         assert log.meaning == read(before + line).meaning
+
+
+def test_half_a_heading_or_half_a_bar_waits_too():
+    text = "Epoch 11/20\nstep 5/9 loss 2.5\nEpoch 12/20\n" + bar(3, 9, "Epoch 12", "loss=1.25")
+    for cut in range(text.index("Epoch 12"), len(text)):
+        assert read_settling([text[:cut], text[cut:]]).meaning == read(text).meaning
 
 
 def test_half_an_error_is_reported_and_then_completed():

@@ -42,7 +42,8 @@ LINES = [
     ("Episode 10 reward: -35.5 steps: 200", 10, None, {"reward": -35.5}),
     ("Epoch 3/10 - Train Loss: 0.41, Acc: 0.9 | Val Loss: 0.52, Acc: 0.81", 3, 10,
      {"loss": 0.41, "accuracy": 0.9, "eval_loss": 0.52, "eval_accuracy": 0.81}),
-    ("12: [rank12]: step=7 loss=-0.5 grad_norm=inf", 7, None, {"loss": -0.5, "grad_norm": math.inf}),
+    ("12: [rank12]: step=7 loss=-0.5 grad_norm=inf", 7, None,
+     {"loss": -0.5, "grad_norm": math.inf}),
     ("[epoch1][iter20] loss:0.5", 20, None, {"loss": 0.5, "epoch": 1}),
     ("step 9 loss 2.5, model saved", 9, None, {"loss": 2.5}),
 ]  # fmt: skip
@@ -104,7 +105,7 @@ def test_megatron_counts_a_nan_loss_instead_of_printing_it(nan_iterations, point
 @pytest.mark.parametrize(
     "text",
     [
-        "Collecting numpy\n  Downloading numpy-2.1.0.whl (16.3 MB)\n   ━━━━ 16.3/16.3 MB 9.1 MB/s\n",
+        "  Downloading numpy-2.1.0.whl (16.3 MB)\n   ━━━━ 16.3/16.3 MB 9.1 MB/s\n",
         '10.0.0.1 - - [02/Mar/2026:09:00:00 +0000] "GET /?step=3&page=1 HTTP/1.1" 200 512\n',
         "Step 3/10 : RUN pip install torch\nStep 4/10 : COPY train.py .\n",
         "10 packets transmitted, 9 received, 10% packet loss, time 9012ms\n",
@@ -165,6 +166,23 @@ def test_means_and_validation_losses_are_not_the_loss():
     assert log.steps() == [10, 20]
     assert log.points["eval_loss"] == [(20, 1.5)]
     assert (log.launches, log.outcome, len(log.of(said.Activity))) == (0, "finished", 1)
+
+
+def test_recalling_an_earlier_step_is_no_launch():
+    log = read(steps(10, 90) + "Training finished.\nBest result: step 30, loss 0.1\n")
+    assert (log.step, log.launches, log.outcome) == (90, 0, "finished")
+
+
+def test_validation_batches_in_the_words_of_training_batches():
+    pairs = [(1, 50, 100), (1, 100, 100), (1, 5, 10), (1, 10, 10), (2, 50, 100)]
+    log = read(lines("Epoch: [{}][{}/{}]", pairs))
+    assert (log.steps(), log.launches) == ([50, 100, 150], 0)
+
+
+def test_losses_without_steps_are_counted_or_show_life_within_their_epoch():
+    losses = "loss: 2.5\nloss: 2.0\n"
+    assert (read(losses).steps(), read(losses).framework) == ([1, 2], None)
+    assert read("Epoch 1\n" + losses).of(said.Activity)
 
 
 def test_nanogpt_estimates_stay_apart_from_its_step_losses():

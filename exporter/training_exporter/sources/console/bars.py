@@ -1,5 +1,6 @@
 """Picks the training bar out of all the bars in a log, and follows it."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import nan
@@ -16,6 +17,7 @@ _UNDRAWN_SECONDS = 0.5
 _MAX_UNDRAWN = 1e9
 # Ranks that share a log draw their bars a moment apart.
 _JITTER_STEPS = 2
+_REMEMBERED_SIDE_BARS = 8
 
 
 class Merit(NamedTuple):
@@ -68,6 +70,7 @@ class Bars:
         self.side: tuple[Layout, bytes] | None = None  # Another bar, if one was drawn last.
         self._earlier: Bar | None = None
         self.is_behind = False  # The training bar was last drawn by a rank that lags.
+        self._side_totals: deque[int | None] = deque(maxlen=_REMEMBERED_SIDE_BARS)
         self._mark: object = None
         self._reach: int | None = None
 
@@ -83,6 +86,8 @@ class Bars:
         else:
             bar = self._choose(layout, position)
         if bar is None:
+            if position.total not in self._side_totals:
+                self._side_totals.append(position.total)
             self._read_side(layout, line)
             return None
         bar = self._place(bar, layout, position)
@@ -130,7 +135,9 @@ class Bars:
 
     def _replace(self, main: Bar, layout: Layout, position: Position) -> Bar | None:
         ending = self._journal.verdict.ending
-        has_died = ending is not None and ending.state is not State.FINISHED and not position.count
+        # A rank that outlives the one that died may still start a validation bar.
+        is_new = not position.count and position.total not in self._side_totals
+        has_died = ending is not None and ending.state is not State.FINISHED and is_new
         was_preparation = main.is_complete and not main.is_proven
         if not (has_died or was_preparation or Merit.of(layout) > main.merit):
             return None

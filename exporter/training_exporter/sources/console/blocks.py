@@ -154,7 +154,7 @@ class _BlockReader:
         bars += first
         next_bar = np.searchsorted(bars, dicts)
         layout = rows.layout(dicts[0])
-        if not rows.layout(first).rate:
+        if not (layout.slices and rows.layout(first).rate):
             return None
         return DictTable(
             tags=layout.names(rows.line(dicts[0])),
@@ -174,7 +174,9 @@ class _BlockReader:
 
 def _is_routine_report(layout: Layout) -> bool:
     is_placed = layout.form is Form.TRAINER_DICT or (layout.form is Form.REPORT and layout.step)
-    return bool(is_placed) and layout.leads and layout.purpose is not Purpose.OTHER
+    return (
+        bool(is_placed and layout.slices) and layout.leads and layout.purpose is not Purpose.OTHER
+    )
 
 
 def _runs(mask: Mask, shortest: int) -> list[list[int]]:

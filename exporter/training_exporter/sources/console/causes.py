@@ -53,17 +53,18 @@ _PEER_GONE = Phrase(
     r"|failed to recv|communicator was aborted|RendezvousClosed",
 )
 _DEVICE = Phrase(
-    "ecc|nvlink|cuda|hip|npu|acl|aicore|ai core|cublas|cudnn|miopen|hsa_",
+    "ecc|nvlink|cuda|hip|npu|acl|aicore|ai core|cublas|cudnn|miopen|hsa_|from device|9999",
     r"uncorrectable (?:ECC|NVLink)|(?<!unhandled )(?:CUDA|HIP)(?: runtime| driver)? error"
     r"|CUDA_ERROR_|CU(?:BLAS|DNN)_STATUS_|cuDNN error|miopenStatus|HSA_STATUS_ERROR"
     r"|ACL (?:stream synchronize failed|error)|NPU (?:function )?error"
-    r"|ai ?core (?:error|exception|timeout)|No (?:CUDA|HIP) GPUs are available",
+    r"|ai ?core (?:error|exception|timeout)|No (?:CUDA|HIP) GPUs are available"
+    r"|The error from device|E[\dA-Z]9999: Inner Error",
 )
 _COMMUNICATION = Phrase(
-    "ccl|gloo|dist|rendezvous|collective|socket timeout",
+    "ccl|gloo|dist|rendezvous|collective|socket timeout|ei0|ej0",
     r"(?<![a-z_])[nrh]ccl(?![\w.]*\.so)|ProcessGroup[NH]CCL|\bgloo\b|Rendezvous\w+Error"
     r"|Dist(?:Backend|Network|Store)Error|collective operation timeout"
-    r"|RuntimeError: Socket Timeout",
+    r"|RuntimeError: Socket Timeout|\bE[IJ]\d{4}: ",
 )
 _NOT_FINITE = Phrase(
     "nan|inf|finite|loss scale",

@@ -42,8 +42,8 @@ _LAUNCHER_SIGNAL = Phrase(
 )
 # Ascend and TensorFlow give the reason on a line after the exception.
 DETAIL = Phrase(
-    "el0|ei0|ej0|ez0|ez9|oom when|out of memory",
-    r"^\s*(?:E[LIJZ]\d{4}: |OOM when allocating|(?:CUDA|HIP|NPU) out of memory"
+    "el0|ei0|ej0|inner error|from device|oom when|out of memory",
+    r"^\s*(?:E[\dA-Z]\d{4}: |OOM when allocating|(?:CUDA|HIP|NPU) out of memory"
     r"|Out of memory error)",
 )
 PHRASES = (*(phrase for phrase, _ in FATAL_LINES), _WORKER_EXIT, _LAUNCHER_SIGNAL, DETAIL)

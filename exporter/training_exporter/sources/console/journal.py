@@ -92,6 +92,11 @@ class Journal:
             else:
                 self.verdict.clear()
 
+    def rewind(self) -> None:
+        """Lets the next step be lower than the last, within the same launch."""
+        self._flush()
+        self.step = None
+
     def note_activity(self, time: float = nan) -> None:
         self._activity = time
         self.verdict.note_life()

@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 Span = tuple[int, int]
 
+_MAX_TABLE_WIDTH = 32  # One endless number must not make every row of a table as wide.
+
 
 class Value(NamedTuple):
     tag: str
@@ -113,7 +115,8 @@ class Layout:
         self._pick = itemgetter(*self.slices, 0, 0)
         has_commas = any("," in text[slice(*value.span)] for value in values)
         has_commas = has_commas or (draft.step is not None and "," in text[slice(*draft.step)])
-        self.is_tabular = not self.flags and not has_commas
+        is_wide = any(end - start > _MAX_TABLE_WIDTH for _, (start, end), _, _ in values)
+        self.is_tabular = not (self.flags or has_commas or is_wide)
         self._plain = self.is_tabular and all(scale == 1 for scale in self.scales)
 
     @cached_property

@@ -14,6 +14,8 @@ _ESCAPES = re.compile(
     rb"\x1b(?:\[(?!A)[0-9;?]{0,32}[@-~]|\][^\x07\x1b\n]{0,512}(?:\x07|\x1b\\)|\(B)"
 )
 _BACKSPACES = re.compile(b"\b\b*")  # Spelt so that the search is for a literal, which is fast.
+# Appending can put a byte-order mark in the middle, and pasting brings no-break spaces.
+_ODD_CHARACTERS = ((codecs.BOM_UTF8, b""), ("\xa0".encode(), b" "))
 _PROBE_BYTES = 4
 
 
@@ -37,10 +39,10 @@ class LineCutter:
             data = self._cut(data)
         end = data.rfind(b"\n") + 1
         self._tail = data[end:]
-        return _without_escapes(data[:end])
+        return _plain(data[:end])
 
     def unfinished(self) -> bytes:
-        return _without_escapes(self._tail)
+        return _plain(self._tail)
 
     def _transcode(self, data: bytes) -> bytes:
         if self._head is not None:
@@ -96,7 +98,8 @@ def _wide_encoding(head: bytes) -> str | None:
     return "utf-16-be" if zeros == (True, False, True, False) else None
 
 
-def _without_escapes(data: bytes) -> bytes:
-    if codecs.BOM_UTF8[-1] in data:  # One byte is much faster to look for than three.
-        data = data.replace(codecs.BOM_UTF8, b"")  # Appending can put one in the middle.
+def _plain(data: bytes) -> bytes:
+    for odd, plain in _ODD_CHARACTERS:
+        if odd[-1] in data:  # One byte is much faster to look for than several.
+            data = data.replace(odd, plain)
     return _ESCAPES.sub(b"", data) if b"\x1b" in data else data

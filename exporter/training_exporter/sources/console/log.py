@@ -11,7 +11,7 @@ from training_exporter.sources.console.unfinished import is_cut_short
 from training_exporter.sources.observations import Observation, Skipped
 from training_exporter.sources.parser import Format
 
-_BLOCK_BYTES = 2**20  # Bounds the memory that one call needs.
+_BLOCK_BYTES = 2**19  # Small enough to stay in the processor's cache.
 _NAME = re.compile(
     r"\.(?:log|out|err|stdout|stderr|[oe]\d{3,})$|^(?:log|stdout|stderr)$"
     r"|(?:^(?:log|stdout|stderr|nohup|console).*|[._-](?:logs?|stdout|stderr)(?:[._-].*)?)\.txt$"

@@ -1,13 +1,14 @@
 """The general reader: finds steps, epochs and `key: value` pairs in the shape of a line."""
 
 import re
+from itertools import islice
 
 from training_exporter.sources.console import keys
 from training_exporter.sources.console.layout import Draft, Purpose, Span, Value
 from training_exporter.sources.console.prefixes import RANK, TIMESTAMP
 from training_exporter.vocabulary import Role
 
-_MAX_VALUES = 256
+_MAX_NUMBERS = 256
 _MAX_KEY_CHARS = 80
 _MAX_COUNTER_DIGITS = 15
 
@@ -78,9 +79,7 @@ class _PairReader:
             self._draft.counter = "batch"
         if sentence := _LOSS_AT_STEP.search(self._text, start, end):
             self._read_sentence(sentence)
-        for match in _NUMBER.finditer(self._text, start, end):
-            if len(self._draft.values) >= _MAX_VALUES:
-                break
+        for match in islice(_NUMBER.finditer(self._text, start, end), _MAX_NUMBERS):
             found = len(self._draft.values)
             self._read_number(match, start)
             # The word in "number of nan iterations" belongs to the next key.

@@ -49,6 +49,8 @@ class Reports:
         position = layout.position(line)
         if layout.purpose is Purpose.OTHER:
             self._read_evaluation(layout, line, position, time)
+        elif self._counts_another_loader(layout, position):
+            self._note_side_count(position.count, time)
         elif not self._takes_lead(layout):
             self._attach(layout, line, self._nearby(position.count), time)
         elif not (layout.rank and self._is_straggler(line[layout.rank], position)):
@@ -61,29 +63,23 @@ class Reports:
 
         `drawn` is the count of the training bar before each, or -1 if it has not moved.
         """
-        counter, bar = self._counter, self._bars.main
-        if (
-            not counter
-            or layout.counter != self._name
-            or counter.count != integer(line, layout.step)
-        ):
+        counter, count = self._counter, layout.position(line).count
+        if counter is None or layout.counter != self._name or _may_hide_nan(layout.tags):
             return None
-        if (
-            self._step != counter.offset + counter.count
-            or counter.offset + int(counts[-1]) > MAX_STEP
-        ):
-            return None
-        if NAN_COUNT in layout.tags and keys.LOSS not in layout.tags:
-            return None
-        if bar is not None:
-            is_same_count = bar.counter.offset == counter.offset and counter.total in (
-                None,
-                bar.total,
-            )
-            is_behind_bar = (counts <= np.maximum(drawn, bar.counter.count) + _BESIDE_STEPS).all()
-            if not (self._bars.leads and bar.is_proven and is_same_count and is_behind_bar):
-                return None
-        return counts + counter.offset
+        was_taken = counter.count == count and self._step == counter.offset + count
+        is_in_range = counter.offset + int(counts[-1]) <= MAX_STEP
+        if was_taken and is_in_range and self._keeps_to_bar(counter, counts, drawn):
+            return counts + counter.offset
+        return None
+
+    def _keeps_to_bar(self, counter: Counter, counts: Ints, drawn: Ints) -> bool:
+        """Whether `_agree_with_bar` would change nothing for any of these counts."""
+        bar = self._bars.main
+        if bar is None:
+            return True
+        is_alike = bar.counter.offset == counter.offset and counter.total in (None, bar.total)
+        is_behind = (counts <= np.maximum(drawn, bar.counter.count) + _BESIDE_STEPS).all()
+        return self._bars.leads and bar.is_proven and is_alike and bool(is_behind)
 
     def record_many(
         self, layout: Layout, line: bytes, steps: Ints, times: Floats, table: Floats
@@ -105,6 +101,8 @@ class Reports:
         self._rivals += 1
         if self._counter and (self._is_firm or not is_firm) and self._rivals < _LINES_TO_TAKE_OVER:
             return False
+        if self._counter and self._journal.verdict.ending:
+            self._relaunch()
         self._begin(layout)
         return True
 
@@ -121,14 +119,14 @@ class Reports:
         step = self._agree_with_bar(counter.offset + counter.count, position)
         is_alone = not (self._bars.main and self._bars.leads)
         if is_alone and step < (self._journal.step or 0):
-            self._journal.step = None  # What counted the steps until now counted something else.
+            self._journal.rewind()  # What counted the steps until now counted something else.
         self._stride, self._step = step - self._step or self._stride, step
         if layout.leads or layout.framework or keys.EVAL_LOSS in layout.tags:
             self._journal.prove_training(layout.framework)
         if is_alone:
             self._journal.plan(counter.planned())
         tags, values = layout.names(line), layout.values(line)
-        if keys.LOSS not in tags and NAN_COUNT in tags and values[tags.index(NAN_COUNT)]:
+        if _may_hide_nan(tags) and values[tags.index(NAN_COUNT)]:
             tags, values = (*tags, keys.LOSS), [*values, nan]
         if position.epoch is not None and keys.EPOCH not in tags:
             tags, values = (*tags, keys.EPOCH), [*values, position.epoch]
@@ -188,32 +186,58 @@ class Reports:
             self._attach(layout, line, self._nearby(count), time)
         elif count == total and keys.EVAL_LOSS not in layout.tags:  # One batch's loss is not it.
             self._attach(layout, line, self._journal.step, time)
+        self._note_side_count(count, time)
+
+    def _counts_another_loader(self, layout: Layout, position: Position) -> bool:
+        """Some loops print validation batches in the very words of training batches."""
+        counter = self._counter
+        if counter is None or layout.counter != self._name or self._journal.verdict.ending:
+            return False
+        is_same_epoch = position.epoch is not None and position.epoch == counter.epoch
+        return (
+            is_same_epoch
+            and None not in (position.total, counter.total)
+            and position.total != counter.total
+        )
+
+    def _note_side_count(self, count: int, time: float) -> None:
         if count != self._side_count:
             self._side_count = count
             self._journal.note_activity(time)
 
     def _read_without_step(self, layout: Layout, line: bytes, time: float) -> None:
-        journal, epoch = self._journal, integer(line, layout.epoch)
+        journal, bar, epoch = self._journal, self._bars.main, integer(line, layout.epoch)
         if epoch is not None:
             self._read_epoch(layout, epoch, integer(line, layout.epochs))
-        ending = journal.verdict.ending
-        if not layout.tags or (layout.leads and ending and ending.state is State.FINISHED):
-            return  # After the end, a loss is the mean of the run.
-        has_steps = self._counter is not None or self._bars.main is not None
-        if has_steps or not layout.leads:
-            if layout.leads and self._bars.main:
-                self._bars.main.is_proven = True
+        if not layout.leads:
+            self._attach(layout, line, self._end_of(epoch), time)
+        elif self._sums_up_run(epoch):
+            return
+        elif self._counter is None and bar is None:
+            self._count_epoch_or_line(layout, line, time)
+        else:
+            if bar:
+                bar.is_proven = True
                 journal.prove_training(layout.framework)
             self._attach(layout, line, self._end_of(epoch), time)
-            return
-        step = self._heading.epoch
+
+    def _sums_up_run(self, epoch: int | None) -> bool:
+        ending, step = self._journal.verdict.ending, self._journal.step
+        is_new_epoch = epoch is not None or (self._heading.epoch or 0) > (step or 0)
+        return ending is not None and ending.state is State.FINISHED and not is_new_epoch
+
+    def _count_epoch_or_line(self, layout: Layout, line: bytes, time: float) -> None:
+        """Nothing counts steps, so epochs stand in for them, or else the lines themselves."""
+        journal, step = self._journal, self._heading.epoch
         if step is None:
-            step = (journal.step or 0) + 1  # Nothing counts, so the lines are counted.
+            step = (journal.step or 0) + 1
         else:
             journal.prove_training(layout.framework)
             journal.plan(self._heading.epochs)
             journal.record((keys.EPOCH,), (step,), step, time)
         journal.record(layout.names(line), layout.values(line), step, time)
+        if step == journal.step:
+            journal.note_activity(time)  # One more loss within a long epoch.
         journal.advance(step, time)
 
     def _read_epoch(self, layout: Layout, epoch: int, epochs: int | None) -> None:
@@ -265,3 +289,7 @@ def _may_lead(layout: Layout) -> bool:
     """Whether a line without a training loss can count the steps when nothing else does."""
     signs = {"learning_rate", "grad_norm", "accuracy", keys.EVAL_LOSS}
     return bool(layout.framework) or not signs.isdisjoint(layout.tags)
+
+
+def _may_hide_nan(tags: tuple[str, ...]) -> bool:
+    return keys.LOSS not in tags and NAN_COUNT in tags

@@ -1,11 +1,10 @@
 """The lines of a block as columns, whose numbers can be read for many lines at once."""
 
-from collections.abc import Callable, Hashable, Iterator
-from functools import partial
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import count
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.lib.stride_tricks import sliding_window_view
 
 from training_exporter.arrays import Floats, Ints, Mask
 from training_exporter.sources.console.layout import Layout
@@ -14,6 +13,7 @@ from training_exporter.sources.console.shapes import IGNORED, Shape, classify, c
 
 _MAX_FIXED_DIGITS = 64
 _WEIGHTS = np.cumprod(np.full(_MAX_FIXED_DIGITS, 1_000_003, dtype=np.int64))  # It may wrap.
+_NOWHERE = slice(0, 0)
 _ZERO = np.uint8(ord("0"))
 
 
@@ -74,15 +74,12 @@ class Rows:
 
     def table(self, rows: Ints) -> Floats:
         """The values of rows of one identity, one column per tag."""
-        scales = self.layout(rows[0]).scales
-        table = np.empty((len(rows), len(scales)))
-        for column in range(len(scales)):
-            table[:, column] = self._floats(rows, partial(_value_slice, column))
-        return table * scales
+        values = _floats(self._fields(rows, lambda layout: layout.slices))
+        return values.reshape(len(rows), -1) * self.layout(rows[0]).scales
 
     def paces(self, rows: Ints) -> Floats:
         """Seconds per step, for bars that show a rate."""
-        rates = self._floats(rows, lambda layout: layout.rate)
+        rates = _floats(self._fields(rows, lambda layout: [layout.rate or _NOWHERE]))
         is_duration = self.where_tabular(lambda layout: layout.rate_is_duration)[rows]
         with np.errstate(divide="ignore"):
             return np.where(is_duration & (rates > 0), rates, 1 / rates)
@@ -90,7 +87,7 @@ class Rows:
     def times(self, rows: Ints) -> Floats:
         if not self.layout(rows[0]).time:
             return np.full(len(rows), np.nan)
-        stamps = self._fields(rows, lambda layout: layout.time).tolist()
+        stamps = self._fields(rows, lambda layout: [layout.time or _NOWHERE])
         return np.array(list(map(parse_time, stamps)))
 
     def _group_by_shape(self) -> list[bytes]:
@@ -138,22 +135,25 @@ class Rows:
             numbers += (digits * (widths > place)).astype(np.int64) * 10**place
         return numbers
 
-    def _floats(self, rows: Ints, where: Callable[[Layout], slice | None]) -> Floats:
-        return np.fromiter(map(float, self._fields(rows, where).tolist()), np.float64, len(rows))
-
-    def _fields(self, rows: Ints, where: Callable[[Layout], slice | None]) -> NDArray[np.bytes_]:
-        kinds = self._kinds[rows]
-        places = np.zeros((len(self._layouts), 2), dtype=np.int64)
-        for kind in np.flatnonzero(np.bincount(kinds)).tolist():
-            layout = self._layouts[kind]
-            if layout and (place := where(layout)):
-                places[kind] = place.start, place.stop - place.start
-        starts, widths = self._starts[rows] + places[kinds, 0], places[kinds, 1]
-        reach = np.arange(widths.max())
-        text = self._bytes.take(starts[:, None] + reach, mode="clip")
-        text *= reach < widths[:, None]
-        fields: NDArray[np.bytes_] = text.view(f"S{len(reach)}").ravel()
+    def _fields(self, rows: Ints, where: Callable[[Layout], Sequence[slice]]) -> list[bytes]:
+        """The same number of pieces from each row, row after row."""
+        _, examples, kinds = np.unique(self._kinds[rows], return_index=True, return_inverse=True)
+        slices = [where(self.layout(row)) for row in rows[examples].tolist()]
+        starts = np.array([[piece.start for piece in each] for each in slices])[kinds]
+        widths = np.array([[piece.stop for piece in each] for each in slices])[kinds] - starts
+        width = int(widths.max())
+        padded = np.append(
+            self._bytes[self._starts[rows[0]] : self._ends[rows[-1]]], np.zeros(width, np.uint8)
+        )
+        starts += self._starts[rows, None] - self._starts[rows[0]]
+        text = sliding_window_view(padded, width)[starts]
+        text *= np.arange(width) < widths[..., None]
+        fields: list[bytes] = text.view(f"S{width}").ravel().tolist()
         return fields
+
+
+def _floats(fields: list[bytes]) -> Floats:
+    return np.fromiter(map(float, fields), np.float64, len(fields))
 
 
 def _tabular(shape: Shape) -> Layout | None:
@@ -161,7 +161,3 @@ def _tabular(shape: Shape) -> Layout | None:
     if not layout or layout.rest or shape.remarkable or not layout.is_tabular:
         return None
     return layout if len(layout.fixed_digits) <= _MAX_FIXED_DIGITS else None
-
-
-def _value_slice(column: int, layout: Layout) -> slice:
-    return layout.slices[column]

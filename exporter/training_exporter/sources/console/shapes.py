@@ -21,18 +21,27 @@ ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 _MAX_CACHED_BYTES = 1024
 _MIN_WIPE_SPACES = 20
 _PREFIX_CHARS = 120
-_MAY_REPORT = Phrase("loss|epoch|step|iter|acc|reward|/s|损失|轮|步|准确")
+_MAY_REPORT = Phrase(
+    "loss|epoch|step|iter|acc|reward|/s|损失|轮|步|准确",
+    r"(?:loss|epoch|step|iter|acc|reward|损失|轮|步|准确|/s)[^0]{0,24}(?:0|nan|inf)"
+    r"|0[^0]{0,10}(?:/s|轮|步)",
+)
 # Settings, source code and warnings quote numbers that nobody measured.
 _QUOTES_NUMBERS = Phrase(
     'namespace(|arguments(|config|args|warning: |file "|print(| --|wandb:|trainoutput('
-    "|raise |assert |.info(",
+    "|raise |assert |.info(|│",
     r"(?:Namespace|Arguments|Config|TrainOutput|print)\(|\b(?:config|args)\W{0,3}[:=] ?[{(]"
-    r'|\wWarning: |File "| --[a-z]|^wandb:|   (?:raise|assert) |\.info\(',
+    r'|\wWarning: |File "| --[a-z][\w-]*[ =]|^wandb:|   (?:raise|assert) |\.info\(|^│ [ ❱]+0+ ',
 )
 _SETTING = re.compile(r"\b(?:batch_size|weight_decay|num_workers|seed)\W{1,4}0", re.IGNORECASE)
 _END_OF_PREFIX = re.compile(r" - |\] ?|\| |INFO:?|:00\S* ", re.IGNORECASE)
 _HEADING = re.compile(
     r"(?:\W|start(?:ing)?|begin|train(?:ing)?|of|epoch(?! *=)|开始|训练|第|轮次)*", re.IGNORECASE
+)
+_RECALLS = re.compile(
+    r"(?<![a-z/._-])(?:best|sav(?:ed|ing)|load(?:ed|ing)|restor(?:ed|ing)|resum(?:ed|ing))"
+    r"(?![a-z/.-])|保存|最佳|最优|加载",
+    re.IGNORECASE,
 )
 _MANY_VALUES = 3
 
@@ -102,7 +111,7 @@ def _read_general(text: str) -> Draft | None:
     if not _MAY_REPORT.search(text):
         return None
     draft = read_pairs(text)
-    if is_checkpoint(text) and not _leads_line(draft, text):
+    if _looks_back(draft, text):
         return None
     measured = [value for value in draft.values if "." in text[slice(*value.span)]]
     if draft.step and draft.epoch and len(measured) >= _MANY_VALUES:
@@ -123,7 +132,7 @@ def _is_heading(before_number: str) -> bool:
     return bool(_HEADING.fullmatch(words))
 
 
-def _leads_line(draft: Draft, text: str) -> bool:
-    """`step 9 loss 2.1, model saved` is a report; `Saved model at step 9, loss 2.1` is not."""
+def _looks_back(draft: Draft, text: str) -> bool:
+    """`step 9 loss 2.1, model saved` is news; `Best model: step 9, loss 2.1` is not."""
     counter = draft.step or draft.epoch
-    return counter is not None and not re.search("sav|保存", text[: counter[0]], re.IGNORECASE)
+    return bool(_RECALLS.search(text, 0, counter[0])) if counter else is_checkpoint(text)

@@ -12,6 +12,8 @@ from training_exporter.sources.console.prefixes import split_launcher, time_in
 from training_exporter.vocabulary import Cause
 
 _MAX_WRITERS = 1024
+# A traceback still open after more steps than this was only a dump of the stack.
+_STEPS_WHILE_PRINTING = 2
 
 _HEADER = Phrase("traceback (most", r"Traceback \(most recent call last\)")
 _FRAME = Phrase('file "', r'File "[^"]{1,400}", line \d+(?:, in (\S+))?')
@@ -56,11 +58,13 @@ class _Traceback:
 class FailureFinder:
     def __init__(self) -> None:
         self._tracebacks: dict[str, _Traceback] = {}
+        self._step = 0
 
-    def read(self, line: str) -> Finding | None:
+    def read(self, line: str, step: int) -> Finding | None:
         writer, text = split_launcher(line)
-        if len(self._tracebacks) > _MAX_WRITERS:
+        if len(self._tracebacks) > _MAX_WRITERS or abs(step - self._step) > _STEPS_WHILE_PRINTING:
             self._tracebacks.clear()
+        self._step = step
         traceback = self._tracebacks.setdefault(writer, _Traceback())
         if _SURVIVABLE.search(text):
             traceback.is_survivable = True

@@ -125,7 +125,7 @@ class Transcript:
         self._is_server = self._is_server or bool(remarks.SERVER.search(text))
         if remarks.TRAINING_FRAME.search(text):
             self.journal.prove_training()
-        if finding := self._failures.read(line):
+        if finding := self._failures.read(line, self.journal.step or 0):
             self._read_failure(finding)
         elif not self._failures.is_quoting_source(line):
             time = time_in(text)

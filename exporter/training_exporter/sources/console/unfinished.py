@@ -7,6 +7,7 @@ from training_exporter.sources.console.shapes import ZERO_DIGITS, classify
 
 # The widths of whole numbers, and the padding around them, change from line to line.
 _WIDTH = re.compile(rb"(?<![.0eE+-])[ -]*0+")
+_PLAINLY_CUT = re.compile(rb"%\||(?<![.0])0\.$|0e[-+]?$")  # Half a bar, or half a number.
 _PRECISE_ENOUGH = re.compile(rb"\.0{6,}$")
 
 
@@ -18,7 +19,11 @@ def is_cut_short(line: bytes, earlier: Iterable[bytes]) -> bool:
     shape = classify(line.translate(ZERO_DIGITS))
     if not shape.layout or shape.remarkable:
         return False
+    if shape.layout.is_bar:
+        return False
     outline = _outline(line)
+    if not shape.layout.tags or _PLAINLY_CUT.search(outline):
+        return True
     outlines = [_outline(each) for each in earlier]
     if outline in outlines:
         return False

@@ -17,7 +17,9 @@ _ROLES = {
     "perf/throughput": keys.TOKEN_RATE,
     "timing_s/step": keys.DURATION,
 }
-_PAIR = re.compile(r" - ([^\s:]{1,120}):(?:np\.\w+\()?(-?(?:0+\.?0*(?:e[-+]0+)?|nan|inf))", re.I)
+_PAIR = re.compile(
+    r" - ([\w/@.()%+-]{1,120}):(?:np\.\w+\()?(-?(?:0+\.?0*(?:e[-+]0+)?|nan|inf))", re.I
+)
 
 
 def _read(text: str) -> Draft | None:
