@@ -112,7 +112,7 @@ class FollowingLoop:
 
     def _renew_watches(self) -> None:
         follower, problems = self._tracker.follower, self._tracker.problems
-        if not self._settings.notifications or not follower.has_listed_all:
+        if not self._settings.notifications or not follower.discovery.has_listed_all:
             return
         age = time.monotonic() - self._watched_at
         has_changed = follower.discovery.revision != self._watched_revision

@@ -31,7 +31,6 @@ class Follower:
         self.unread: set[Channel] = set()
         self.updated: set[Channel] = set()  # For the caller to empty.
         self.rearranged = False  # For the caller to clear.
-        self.has_listed_all = False
         self.bytes_read: Counter[str] = Counter()  # By root.
         self._rota = Rota(_QUIET_FILES_PER_SCAN)
         self._active: dict[str, float] = {}
@@ -44,9 +43,8 @@ class Follower:
 
     def schedule_scan(self, now: float) -> None:
         self._active = {p: t for p, t in self._active.items() if now - t < _ACTIVE_SECONDS}
-        # A slow file system gets no new round before it has finished the last.
-        if not self.discovery.busy:
-            self.discovery.schedule_scan(now)
+        self.discovery.schedule_scan(now)
+        # A slow file system gets no further share before it has caught up.
         if len(self._due) < _QUIET_FILES_PER_SCAN:
             self._due.update(dict.fromkeys(self._rota.take(self.channels.by_path)))
 
@@ -60,8 +58,7 @@ class Follower:
 
     def look(self, now: float, deadline: float) -> None:
         self.discovery.work(now, deadline)
-        self.has_listed_all = self.has_listed_all or not self.discovery.busy
-        if not self.has_listed_all:  # Half a tree would be grouped wrongly.
+        if not self.discovery.has_listed_all:  # Half a tree would be grouped wrongly.
             return
         # Live files are looked at even when listing has used up the time.
         for path in sorted(self._due, key=lambda path: path not in self._active):

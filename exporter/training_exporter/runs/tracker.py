@@ -80,7 +80,7 @@ class Tracker:
             self._take_updates()
             if not self._regroup():
                 break
-        self._caught_up = self._caught_up or (follower.has_listed_all and not follower.unread)
+        self._caught_up |= follower.discovery.has_listed_all and not follower.unread
         self._review(now)
         if self.roster.take_newly_live():  # A short-lived process should not go unseen.
             self._next_survey = min(self._next_survey, now + _FIRST_SURVEY_SECONDS)

@@ -68,6 +68,7 @@ class Discovery:
         self.changed_files: set[str] = set()  # For the caller to empty.
         self.missing: set[str] = set()
         self.unreadable: set[str] = set()
+        self.has_listed_all = False
         self.revision = 0  # Of the set of folders.
 
     @property
@@ -76,7 +77,8 @@ class Discovery:
 
     def schedule_scan(self, now: float) -> None:
         self._active = {p: t for p, t in self._active.items() if now - t < _ACTIVE_SECONDS}
-        self.schedule([*self._roots, *self._active, *self._rota.take(self.folders)])
+        if self.has_listed_all and len(self._due) < _QUIET_FOLDERS_PER_SCAN:
+            self.schedule([*self._roots, *self._active, *self._rota.take(self.folders)])
 
     def schedule(self, paths: Iterable[str]) -> None:
         self._due.update(dict.fromkeys(paths))
@@ -92,7 +94,8 @@ class Discovery:
                     self._visit(path, folder, now)
                 del self._due[path]
                 if time.monotonic() > deadline:
-                    return
+                    break
+        self.has_listed_all = self.has_listed_all or not self._due
 
     def liveliest_folders(self, count: int) -> list[str]:
         def liveliness(path: str) -> tuple[bool, bool, float]:
