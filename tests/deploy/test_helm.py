@@ -159,3 +159,23 @@ def test_settings_that_would_have_no_effect_are_refused(config, complaint):
     values = json.dumps({"config": config})
     done = subprocess.run(template_command(), input=values, capture_output=True, text=True)
     assert done.returncode != 0 and complaint in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("server", "values", "missing"),
+    [
+        ("web", {}, "monitoring.exporterEndpoint"),
+        ("relay", {}, "monitoring.relayEndpoint"),
+        (
+            "relay",
+            {"monitoring": {"enabled": False}, "alertmanager": {"enabled": True}},
+            "alertmanager.config",
+        ),
+    ],
+)
+def test_a_guard_that_would_lock_out_the_monitoring_is_refused(server, values, missing):
+    values = {"config": {server: {"bearer_token": "t"}}, **values}
+    done = subprocess.run(
+        template_command(), input=json.dumps(values), capture_output=True, text=True
+    )
+    assert done.returncode != 0 and missing in done.stderr

@@ -65,6 +65,11 @@ securityContext: {{ mergeOverwrite $strict (last .) | toJson }}
 {{ if (. | default dict).tls_cert_file }}https{{ else }}http{{ end }}
 {{- end }}
 
+{{/* Takes the same. Not empty if a client needs credentials or a certificate authority. */}}
+{{- define "training.guarded" -}}
+{{ if pick (. | default dict) "tls_cert_file" "username" "bearer_token" "bearer_token_file" }}yes{{ end }}
+{{- end }}
+
 {{/* Takes the same. An exporter that has stopped reading raises an alert; a restart would hide it. */}}
 {{- define "training.probes" -}}
 livenessProbe: {tcpSocket: {port: http}, periodSeconds: 30, initialDelaySeconds: 30}

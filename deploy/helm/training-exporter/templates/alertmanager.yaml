@@ -1,4 +1,7 @@
 {{- if .Values.alertmanager.enabled }}
+{{- if and (include "training.guarded" .Values.config.relay) (not .Values.alertmanager.config) }}
+{{- fail "the shipped routes cannot reach a guarded relay: set alertmanager.config from `training-exporter init`; see docs/cluster.md" }}
+{{- end }}
 {{- $text := .Values.alertmanager.config | default (.Files.Get "files/alertmanager/alertmanager.yml") }}
 {{- $relay := printf "://%s-relay.%s.svc:9607/" (include "training.name" .) .Release.Namespace }}
 apiVersion: v1

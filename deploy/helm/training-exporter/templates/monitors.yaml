@@ -5,6 +5,11 @@
 {{- range $kind := list "nodes" "reader" "relay" }}
 {{- $isRelay := eq $kind "relay" }}
 {{- if or (eq $kind "nodes") (and $isRelay $.Values.relay.enabled) (and (not $isRelay) $.Values.reader.claimName) }}
+{{- $server := ternary $.Values.config.relay $.Values.config.web $isRelay }}
+{{- $key := ternary "relayEndpoint" "exporterEndpoint" $isRelay }}
+{{- if and (include "training.guarded" $server) (not (get $monitoring $key)) }}
+{{- fail (printf "Prometheus cannot scrape a guarded server: give it credentials or a tlsConfig in monitoring.%s" $key) }}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -21,8 +26,8 @@ spec:
   podMetricsEndpoints:
     - port: http
       interval: {{ $monitoring.interval }}
-      scheme: {{ include "training.scheme" (ternary $.Values.config.relay $.Values.config.web $isRelay) }}
-      {{- with ternary $monitoring.relayEndpoint $monitoring.exporterEndpoint $isRelay }}
+      scheme: {{ include "training.scheme" $server }}
+      {{- with get $monitoring $key }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
       # The rules rely on these job names, and on series that outlive a pod.
