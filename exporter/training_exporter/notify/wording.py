@@ -44,7 +44,7 @@ class Wording:
         title, *links = self.heading(alerts)
         first, topic = alerts[0], TOPICS.get(alerts[0].name, Topic("", ""))
         shared = (
-            self._pair(name, fact(first))
+            self._pair(name, _name(fact(first)))  # short, since every page repeats it
             for name, fact in ((phrases.CAUSE, self._cause), (topic.message, self._message))
             if first.is_firing and len(set(map(fact, alerts))) == 1
         )
