@@ -9,7 +9,7 @@ groups:
         expr: |
           group by (instance) (
             up{job="training-exporter"} == 0 or training_exporter_backend_up == 0
-            or last_over_time(accelerator_memory_total_bytes[2m]) unless on (instance) accelerator_memory_total_bytes
+            or last_over_time(training_exporter_backend_up[2m]) unless training_exporter_backend_up
           )
 
       # Which run is on which card: by its processes, or on other nodes by its scheduler job.
@@ -73,9 +73,9 @@ groups:
           0 * (card:accelerator_memory_load:ratio < 1) + time() or card:accelerator_last_empty:timestamp > time() - 1200
 
       # Unless the run has filled another card since: then it was relaunched there.
-      - record: card_run:accelerator_emptied:timestamp
+      - record: card_run:accelerator_emptied:ratio
         expr: |
-          card_run:accelerator_last_loaded:timestamp and on (instance, vendor, device) card:accelerator_memory_load:ratio < 1
+          0 * card_run:accelerator_last_loaded:timestamp + on (instance, vendor, device) group_left () (card:accelerator_memory_used:ratio and card:accelerator_memory_load:ratio < 1)
           unless card_run:accelerator_last_loaded:timestamp <= on (origin, run) group_left () max by (origin, run) (
             card_run:accelerator_owner:info{run!=""} * on (instance, vendor, device) group_left () (card:accelerator_last_empty:timestamp and card:accelerator_memory_load:ratio >= 1.5)
           )
@@ -91,7 +91,7 @@ groups:
 
       - record: card_run:accelerator_condition:value
         expr: |
-          0 * card_run:accelerator_emptied:timestamp{run!=""} + on (instance, vendor, device) group_left () card:accelerator_memory_used:ratio
+          card_run:accelerator_emptied:ratio{run!=""}
           unless on (instance, vendor, device) (
             accelerator_job and on (job_id) run:training_just_over:info unless on (instance, vendor, device) training_run_device
           )
@@ -99,7 +99,7 @@ groups:
 
       - record: card_run:accelerator_condition:value
         expr: |
-          0 * card_run:accelerator_emptied:timestamp{run=""} + card:accelerator_memory_used:ratio
+          card_run:accelerator_emptied:ratio{run=""}
           unless on (instance, vendor, device) card_run:training_device:info
           unless on (instance) (run:training_just_over:info unless on (origin, run) card_run:training_device:info)
         labels: {"condition": "low"}

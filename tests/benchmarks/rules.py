@@ -1,6 +1,6 @@
 """How long a real Prometheus takes to evaluate the shipped rules over 256 nodes of 8 cards.
 
-The queries on cards look back 15 minutes, so 20 minutes of the simulated cluster are imported first, with
+The queries on cards look back 15 minutes, so 20 minutes of the cluster are imported first, with
 what the rules would have recorded in that time. Then its nodes are scraped from this process.
 """
 
