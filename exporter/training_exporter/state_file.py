@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from training_exporter.files import write_atomically
-from training_exporter.runs.memory import RunMemory
+from training_exporter.runs.judging.memory import RunMemory
 
 VERSION = 1
 _log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from tests.support.world import healthy_loss, log_lines
-from training_exporter.runs import ledger
+from training_exporter.runs.recording import ledger
 from training_exporter.sources import tail
 from training_exporter.sources.events.writer import scalar_record
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from math import inf
 
 from training_exporter.config.model import Config
-from training_exporter.runs.channel import Channel
-from training_exporter.runs.channels import Channels
+from training_exporter.runs.recording.channel import Channel
+from training_exporter.runs.recording.channels import Channels
 from training_exporter.sources.discovery import Discovery
 from training_exporter.sources.disk import Disk
 from training_exporter.sources.problems import Problems

@@ -4,10 +4,10 @@ import socket
 
 from training_exporter.config.model import Config
 from training_exporter.config.runs import settings_for
-from training_exporter.runs.channel import Channel, Member
-from training_exporter.runs.ledger import Ledger
-from training_exporter.runs.memory import RunMemory
-from training_exporter.runs.review import WatchedRun
+from training_exporter.runs.judging.memory import RunMemory
+from training_exporter.runs.judging.review import WatchedRun
+from training_exporter.runs.recording.channel import Channel, Member
+from training_exporter.runs.recording.ledger import Ledger
 from training_exporter.runs.run import Run
 from training_exporter.runs.snapshot import RunSnapshot
 from training_exporter.sources.discovery import Found

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from training_exporter.processes.model import CardUse, Job, JobClues, Writer
-from training_exporter.runs.review import WatchedRun
-from training_exporter.runs.surroundings import NO_JOB
+from training_exporter.runs.judging.review import WatchedRun
+from training_exporter.runs.judging.surroundings import NO_JOB
 from training_exporter.sources.disk import Disk
 from training_exporter.sources.formats import CONSOLE
 from training_exporter.sources.paths import readable_name

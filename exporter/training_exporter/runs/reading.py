@@ -8,7 +8,7 @@ from dataclasses import replace
 from training_exporter.config.model import Config
 from training_exporter.detectors.model import Track
 from training_exporter.errors import UserError
-from training_exporter.runs.readout import Readout
+from training_exporter.runs.judging.readout import Readout
 from training_exporter.runs.snapshot import Problem, RunSnapshot
 from training_exporter.runs.tracker import Tracked, Tracker
 from training_exporter.sources.observations import Launch, TensorStats

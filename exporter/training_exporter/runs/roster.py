@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from math import inf
 
-from training_exporter.runs.channel import Channel
-from training_exporter.runs.memory import RunMemory
-from training_exporter.runs.review import LIVE, WatchedRun
+from training_exporter.runs.judging.memory import RunMemory
+from training_exporter.runs.judging.review import LIVE, WatchedRun
+from training_exporter.runs.recording.channel import Channel
 from training_exporter.runs.run import Run
 from training_exporter.runs.snapshot import RunSnapshot
 from training_exporter.sources.paths import readable_name

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from training_exporter.config.runs import RunSettings
-from training_exporter.runs.channel import Channel
+from training_exporter.runs.recording.channel import Channel
 from training_exporter.sources.formats import EVENT_FORMATS, SIDE_FORMATS
 from training_exporter.sources.observations import Ending
 from training_exporter.sources.roots import Root

@@ -8,12 +8,12 @@ from math import inf
 
 from training_exporter.config.model import Config
 from training_exporter.processes.model import CardUse
-from training_exporter.runs.channel import Channel
 from training_exporter.runs.follower import Follower
-from training_exporter.runs.grouping import Grouping, grouping_facts
+from training_exporter.runs.grouping.assembly import Grouping, grouping_facts
 from training_exporter.runs.joining import Joining, Machine, logs_by_process
-from training_exporter.runs.memory import RunMemory
-from training_exporter.runs.review import WatchedRun
+from training_exporter.runs.judging.memory import RunMemory
+from training_exporter.runs.judging.review import WatchedRun
+from training_exporter.runs.recording.channel import Channel
 from training_exporter.runs.roster import Roster
 from training_exporter.runs.snapshot import Problem, RootSnapshot, RunSnapshot
 from training_exporter.sources.disk import Disk

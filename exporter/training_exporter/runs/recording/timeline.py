@@ -7,8 +7,8 @@ dated by its arrival, and counts as life only if the writer's clock keeps pace w
 from math import isnan
 from typing import NamedTuple
 
-from training_exporter.runs.ledger import Ledger
-from training_exporter.runs.pace import Pace
+from training_exporter.runs.recording.ledger import Ledger
+from training_exporter.runs.recording.pace import Pace
 
 _BUFFERING = 150.0  # Writers hold events back for up to two minutes.
 _PLAUSIBLE_LAG = 600.0

@@ -12,10 +12,10 @@ from math import inf, isnan, nan
 from training_exporter.config.model import Config
 from training_exporter.config.runs import RunSettings
 from training_exporter.detectors.model import Track
-from training_exporter.runs.ledger import Ledger
-from training_exporter.runs.measurements import Reassigned
-from training_exporter.runs.tag_table import TagTable, TagWriter
-from training_exporter.runs.timeline import Timeline
+from training_exporter.runs.recording.ledger import Ledger
+from training_exporter.runs.recording.measurements import Reassigned
+from training_exporter.runs.recording.tag_table import TagTable, TagWriter
+from training_exporter.runs.recording.timeline import Timeline
 from training_exporter.sources.discovery import Found
 from training_exporter.sources.events.names import EventFileName
 from training_exporter.sources.observations import Launch, Observation, Skipped, TensorStats

@@ -8,9 +8,9 @@ import numpy as np
 
 from training_exporter.config.limits import Limits
 from training_exporter.config.runs import RunSettings
-from training_exporter.runs.measurements import Measurements
-from training_exporter.runs.pace import Pace
-from training_exporter.runs.tag_table import TagTable, TagWriter
+from training_exporter.runs.recording.measurements import Measurements
+from training_exporter.runs.recording.pace import Pace
+from training_exporter.runs.recording.tag_table import TagTable, TagWriter
 from training_exporter.sources import observations as said
 from training_exporter.sources.observations import Checkpoint, Ending, Mark, Observation, Skipped
 from training_exporter.text import is_secret_key, mask_secrets, shorten

@@ -4,7 +4,7 @@ from math import isclose, isfinite
 
 import numpy as np
 
-from training_exporter.runs.loss_history import LossHistory
+from training_exporter.runs.recording.loss_history import LossHistory
 from training_exporter.runs.run import Run
 
 _FAMILIES = {"llamafactory": "huggingface", "mindformers": "mindspore", "deepspeed": ""}

@@ -3,9 +3,9 @@
 import signal
 from dataclasses import replace
 
-from training_exporter.runs.channel import Channel
+from training_exporter.runs.recording.channel import Channel
+from training_exporter.runs.recording.timeline import Moment
 from training_exporter.runs.run import Run
-from training_exporter.runs.timeline import Moment
 from training_exporter.sources.formats import CONSOLE
 from training_exporter.sources.observations import Ending
 from training_exporter.vocabulary import Cause, State

@@ -5,8 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from training_exporter.runs.layout import is_version_folder
-from training_exporter.runs.likeness import contradicts, ended_before, is_another_job, same_losses
+from training_exporter.runs.grouping.likeness import (
+    contradicts,
+    ended_before,
+    is_another_job,
+    same_losses,
+)
+from training_exporter.runs.recording.layout import is_version_folder
 from training_exporter.runs.run import Run
 from training_exporter.sources.paths import is_within, lineage, relative_to
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from training_exporter.runs.endings import believable_launch, standing_ending
-from training_exporter.runs.memory import RunMemory
-from training_exporter.runs.readout import Readout
+from training_exporter.runs.judging.endings import believable_launch, standing_ending
+from training_exporter.runs.judging.memory import RunMemory
+from training_exporter.runs.judging.readout import Readout
+from training_exporter.runs.judging.surroundings import Surroundings
+from training_exporter.runs.judging.threshold import knows_pace, stall_threshold
 from training_exporter.runs.run import Run
-from training_exporter.runs.surroundings import Surroundings
-from training_exporter.runs.threshold import knows_pace, stall_threshold
 from training_exporter.sources.formats import CONSOLE, EVENT_FORMATS
 from training_exporter.sources.observations import Ending
 

@@ -10,11 +10,17 @@ from training_exporter.arrays import Floats, Ints
 from training_exporter.config.runs import RunSettings
 from training_exporter.detectors.model import Track
 from training_exporter.detectors.suite import DetectorSuite
-from training_exporter.runs.loss_history import LossHistory
-from training_exporter.runs.pace import Pace
-from training_exporter.runs.roles import Assignment, Unit, assign_roles, guess_framework
+from training_exporter.runs.recording.loss_history import LossHistory
+from training_exporter.runs.recording.pace import Pace
+from training_exporter.runs.recording.roles import Assignment, Unit, assign_roles, guess_framework
+from training_exporter.runs.recording.tag_table import (
+    DROPPED,
+    EVALUATION,
+    TRAINING,
+    TagTable,
+    TagWriter,
+)
 from training_exporter.runs.snapshot import NamedValue
-from training_exporter.runs.tag_table import DROPPED, EVALUATION, TRAINING, TagTable, TagWriter
 from training_exporter.sources.observations import Launch, Scalars, TensorStats
 from training_exporter.vocabulary import Role
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from math import isnan
 
 from training_exporter.processes.model import CardKey, Job
-from training_exporter.runs.layout import is_rank_folder
+from training_exporter.runs.recording.layout import is_rank_folder
 from training_exporter.runs.run import Run
 from training_exporter.sources.checkpoints import SavedCheckpoint, date_checkpoint
 from training_exporter.sources.discovery import Folder

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from math import isnan
 
-from training_exporter.runs.channel import Channel
-from training_exporter.runs.pace import Pace
+from training_exporter.runs.recording.channel import Channel
+from training_exporter.runs.recording.pace import Pace
 from training_exporter.runs.run import Run
 from training_exporter.vocabulary import Role
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from training_exporter.arrays import Floats, Ints, Mask
 from training_exporter.config.runs import RunSettings, matches_any
-from training_exporter.runs.roles import (
+from training_exporter.runs.recording.roles import (
     TagKey,
     guess_role,
     is_evaluation,

@@ -5,8 +5,8 @@ from math import inf, isnan
 
 from training_exporter.config.runs import StallSettings
 from training_exporter.durations import spoken
-from training_exporter.runs.evidence import Evidence
-from training_exporter.runs.memory import RunMemory
+from training_exporter.runs.judging.evidence import Evidence
+from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.sources.observations import Ending
 from training_exporter.vocabulary import Cause, State
 

@@ -8,11 +8,11 @@ from itertools import pairwise
 
 from training_exporter.config.model import Config
 from training_exporter.config.runs import matches_any, settings_for
-from training_exporter.runs.attachment import Attachment
-from training_exporter.runs.channel import Channel
-from training_exporter.runs.layout import is_rank_folder, is_version_folder
-from training_exporter.runs.likeness import same_losses
-from training_exporter.runs.naming import name_runs
+from training_exporter.runs.grouping.attachment import Attachment
+from training_exporter.runs.grouping.likeness import same_losses
+from training_exporter.runs.grouping.naming import name_runs
+from training_exporter.runs.recording.channel import Channel
+from training_exporter.runs.recording.layout import is_rank_folder, is_version_folder
 from training_exporter.runs.run import Run
 from training_exporter.sources.formats import CONSOLE, EVENT_FORMATS, FORMATS, MARK, TRAINER_LOG
 from training_exporter.sources.paths import is_within, lineage

@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache
 from math import isfinite
 
 from training_exporter.detectors.model import Incident
-from training_exporter.runs.channel import Channel
-from training_exporter.runs.roles import TagKey, guess_role
+from training_exporter.runs.recording.channel import Channel
+from training_exporter.runs.recording.roles import TagKey, guess_role
 from training_exporter.runs.run import Run
 from training_exporter.runs.snapshot import NamedValue, Scalar
 from training_exporter.sources.formats import CONSOLE, TRAINER_STATE

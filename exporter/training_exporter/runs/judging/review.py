@@ -3,13 +3,13 @@
 import os
 from dataclasses import dataclass, field, replace
 
-from training_exporter.runs.evidence import Evidence, gather
-from training_exporter.runs.lifecycle import DAY, Verdict, judge
-from training_exporter.runs.memory import RunMemory
-from training_exporter.runs.readout import Readout
+from training_exporter.runs.judging.evidence import Evidence, gather
+from training_exporter.runs.judging.lifecycle import DAY, Verdict, judge
+from training_exporter.runs.judging.memory import RunMemory
+from training_exporter.runs.judging.readout import Readout
+from training_exporter.runs.judging.surroundings import Surroundings
 from training_exporter.runs.run import Run
 from training_exporter.runs.snapshot import RunSnapshot
-from training_exporter.runs.surroundings import Surroundings
 from training_exporter.sources.paths import readable_name, relative_to
 from training_exporter.vocabulary import Role, State
 

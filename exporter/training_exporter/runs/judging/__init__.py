@@ -1,0 +1,1 @@
+"""A run to its verdict and its snapshot."""

@@ -1,0 +1,1 @@
+"""Files to channels, and what each channel has said."""
