@@ -73,6 +73,14 @@ def test_any_split_of_a_damaged_log_means_the_same(seed):
     assert read(*random_pieces(chance, data)).meaning == read(data).meaning
 
 
+def test_numbers_read_in_bulk_are_exact():
+    chance = random.Random(0)
+    styles = ["{:.0f}", "{:.3f}", "{:.8f}", "{:.2e}", "{!r}", "-{:.4f}"]
+    printed = [chance.choice(styles).format(chance.uniform(0, 200)) for _ in range(2000)]
+    log = read("".join(f"step {step} loss: {text}\n" for step, text in enumerate(printed)))
+    assert log.points["loss"] == list(enumerate(map(float, printed)))
+
+
 def read_settling(pieces):
     parser, observations = new_parser(), []
     for piece in pieces:

@@ -93,7 +93,9 @@ class Journal:
                 self.verdict.clear()
 
     def rewind(self) -> None:
-        """Lets the next step be lower than the last, within the same launch."""
+        """Lets the next step be lower than the last. After an ending, that is a new launch."""
+        if self.verdict.ending:
+            self.launch()
         self._flush()
         self.step = None
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import count
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from training_exporter.arrays import Floats, Ints, Mask
 from training_exporter.sources.console.layout import Layout
@@ -13,8 +13,12 @@ from training_exporter.sources.console.shapes import IGNORED, Shape, classify, c
 
 _MAX_FIXED_DIGITS = 64
 _WEIGHTS = np.cumprod(np.full(_MAX_FIXED_DIGITS, 1_000_003, dtype=np.int64))  # It may wrap.
+_EXACT_DIGITS = 10  # Longer numbers, and those with a sign or exponent, are left to `float`.
 _NOWHERE = slice(0, 0)
 _ZERO = np.uint8(ord("0"))
+
+# Pieces of text, one per column, padded with zero bytes.
+_Text = NDArray[np.uint8]
 
 
 class Rows:
@@ -67,8 +71,7 @@ class Rows:
         places = [layout.fixed_digits if layout else () for layout in self._layouts]
         for column in range(max(map(len, places))):
             offsets = np.array([each[column] if column < len(each) else -1 for each in places])
-            offsets = offsets[self._kinds]
-            digits = self._bytes[self._starts + offsets] * (offsets >= 0)
+            digits = self._bytes[self._starts + offsets[self._kinds]]  # At -1 is a line break.
             identity += digits * _WEIGHTS[column : column + 1]
         return identity
 
@@ -87,7 +90,7 @@ class Rows:
     def times(self, rows: Ints) -> Floats:
         if not self.layout(rows[0]).time:
             return np.full(len(rows), np.nan)
-        stamps = self._fields(rows, lambda layout: [layout.time or _NOWHERE])
+        stamps = _strings(self._fields(rows, lambda layout: [layout.time or _NOWHERE]))
         return np.array(list(map(parse_time, stamps)))
 
     def _group_by_shape(self) -> list[bytes]:
@@ -135,25 +138,43 @@ class Rows:
             numbers += (digits * (widths > place)).astype(np.int64) * 10**place
         return numbers
 
-    def _fields(self, rows: Ints, where: Callable[[Layout], Sequence[slice]]) -> list[bytes]:
+    def _fields(self, rows: Ints, where: Callable[[Layout], Sequence[slice]]) -> _Text:
         """The same number of pieces from each row, row after row."""
-        _, examples, kinds = np.unique(self._kinds[rows], return_index=True, return_inverse=True)
-        slices = [where(self.layout(row)) for row in rows[examples].tolist()]
+        kinds = self._kinds[rows]
+        present = np.bincount(kinds) > 0
+        layouts = (self._layouts[kind] for kind in np.flatnonzero(present).tolist())
+        slices = [where(layout) for layout in layouts if layout]
+        kinds = (np.cumsum(present) - 1)[kinds]
         starts = np.array([[piece.start for piece in each] for each in slices])[kinds]
         widths = np.array([[piece.stop for piece in each] for each in slices])[kinds] - starts
-        width = int(widths.max())
-        padded = np.append(
-            self._bytes[self._starts[rows[0]] : self._ends[rows[-1]]], np.zeros(width, np.uint8)
+        reach = np.arange(widths.max())[:, None]
+        text: _Text = self._bytes.take(
+            (starts + self._starts[rows, None]).ravel() + reach, mode="clip"
         )
-        starts += self._starts[rows, None] - self._starts[rows[0]]
-        text = sliding_window_view(padded, width)[starts]
-        text *= np.arange(width) < widths[..., None]
-        fields: list[bytes] = text.view(f"S{width}").ravel().tolist()
-        return fields
+        text *= reach < widths.ravel()
+        return text
 
 
-def _floats(fields: list[bytes]) -> Floats:
-    return np.fromiter(map(float, fields), np.float64, len(fields))
+def _strings(text: _Text) -> list[bytes]:
+    strings: list[bytes] = np.ascontiguousarray(text.T).view(f"S{len(text)}").ravel().tolist()
+    return strings
+
+
+def _floats(text: _Text) -> Floats:
+    """A short decimal is a whole number over a power of ten, and that division rounds exactly."""
+    head = text[:_EXACT_DIGITS]
+    digits = head - _ZERO
+    is_digit, is_point = digits < 10, head == ord(".")
+    whole, divisor = np.zeros(text.shape[1]), np.ones(text.shape[1])
+    after_point = np.zeros(text.shape[1], dtype=bool)
+    for place, factor in enumerate(is_digit * np.uint8(9) + np.uint8(1)):
+        whole = whole * factor + digits[place] * is_digit[place]
+        divisor *= np.where(after_point, factor, 1)
+        after_point |= is_point[place]
+    is_other = ~(is_digit | is_point | (head == 0)).all(axis=0) | text[_EXACT_DIGITS:].any(axis=0)
+    values = whole / divisor
+    values[is_other] = list(map(float, _strings(text[:, is_other])))
+    return values
 
 
 def _tabular(shape: Shape) -> Layout | None:
