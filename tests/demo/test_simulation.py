@@ -3,10 +3,12 @@ import time
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
 from tests.support.demo_history import SimulatedNode
 from tests.support.servers import exporter, free_address, http, wait_until
 from tests.support.tools import require
+from training_exporter.cli.demo import command
 from training_exporter.demo.scripts import SCRIPTS
 from training_exporter.vocabulary import Cause, Kind, Role, State
 
@@ -91,14 +93,20 @@ def test_command_serves_the_demo_and_leaves_nothing_behind(tmp_path, ending):
     assert not (tmp_path / "state").exists()
 
 
+def test_an_option_of_the_stack_is_refused_without_it():
+    result = CliRunner().invoke(command, ["--prometheus-listen", free_address()])
+    assert result.exit_code == 2 and "--prometheus-listen needs --stack" in result.output
+
+
 def test_stack_scrapes_the_demo_and_keeps_out_of_the_real_data(tmp_path):
     for program in ("prometheus", "alertmanager"):
         require(program)
-    stack = {f"{name}_listen": free_address() for name in ("prometheus", "alertmanager", "grafana")}
+    stack = {f"{name}_listen": free_address() for name in ("alertmanager", "grafana")}
     stack |= {"scrape_interval": 1, "data_dir": str(tmp_path / "real-data")}
+    address = free_address()
     config = tmp_path / "config.yml"
     config.write_text(yaml.safe_dump({"stack": stack, "relay": {"listen": free_address()}}))
-    url = f"http://{stack['prometheus_listen']}/api/v1/query?query=training_step"
-    with exporter(tmp_path, "demo", "--stack", "--config", config):
+    url = f"http://{address}/api/v1/query?query=training_step"
+    with exporter(tmp_path, "demo", "--stack", "--prometheus-listen", address, "--config", config):
         wait_until(lambda: "demo/healthy-pretrain" in http.get(url).text)
     assert not (tmp_path / "real-data").exists()

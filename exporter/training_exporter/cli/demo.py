@@ -4,10 +4,12 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import click
 
 from training_exporter.cli.options import config_option, listen_option
+from training_exporter.cli.stack_options import stack_options, with_stack_options
 from training_exporter.config.model import Config
 from training_exporter.demo.simulation import Simulation
 from training_exporter.errors import UserError
@@ -20,19 +22,25 @@ log = logging.getLogger(__name__)
 @listen_option
 @config_option
 @click.option("--stack", is_flag=True, help="Also run Prometheus and Alertmanager, as `up` does.")
-def command(listen: str | None, config: Config, stack: bool) -> None:
+@stack_options
+def command(
+    listen: str | None, config: Config, stack: bool, download: bool, **options: Any
+) -> None:
     """Serve simulated runs and cards.
 
-    Within a minute one run spikes, one crashes, one stalls and one finishes.
+    Within a minute one run spikes, one crashes, one stalls and one finishes. The options
+    after --stack apply only with it.
     """
-    if listen:
-        config = config.model_copy(update={"listen": listen})
+    given = [name for name, value in (options | {"download": download}).items() if value]
+    if given and not stack:
+        raise click.UsageError(f"--{given[0].replace('_', '-')} needs --stack")
+    # Simulated series must not land among the real ones in a configured data folder.
+    apart = config.model_copy(update={"stack": config.stack.model_copy(update={"data_dir": None})})
+    config = with_stack_options(apart, listen=listen, **options)
     if stack:
         from training_exporter.stack.up import run_stack
 
-        # Simulated series must not land among the real ones in a configured data folder.
-        apart = config.stack.model_copy(update={"data_dir": None})
-        run_stack(config.model_copy(update={"stack": apart}), (), demo=True)
+        run_stack(config, (), demo=True, download=download)
         return
     try:
         _serve_simulation(config)
