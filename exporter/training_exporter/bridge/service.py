@@ -75,7 +75,7 @@ class Service:
         self.is_accepting = False
         server, self._server = self._server, None
         if server:
-            server._listener.close()  # Not `stop`, whose shutdown would reach the parent's socket.
+            server.leave_to_parent()
 
     def _bind(self) -> None:
         routes = {

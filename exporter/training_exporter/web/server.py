@@ -84,6 +84,10 @@ class Server:
             self._acceptor.join(1)
         self.connections.drop_all()
 
+    def leave_to_parent(self) -> None:
+        """In a forked child, where `stop` would shut the parent's socket too."""
+        self._listener.close()
+
     def _accept(self) -> None:
         while not self._stopped.is_set():
             try:
