@@ -35,7 +35,9 @@ def headline(page):
         ({"incidents": [spike(50, end_step=None)]}, "1 run needs you"),
         ({"incidents": [spike(50)]}, "Nothing needs you"),
         ({"state": State.FINISHED, "incidents": [spike(50, end_step=None)]}, "Nothing needs you"),
-        ({"state": State.CRASHED, "historical": True}, "Nothing needs you"),
+        ({"state": State.CRASHED, "historical": True}, "1 run crashed before monitoring began"),
+        ({"state": State.CRASHED, "historical": True, "archived": True}, "Nothing needs you"),
+        ({"incidents": [spike(50, end_step=None)], "historical": True}, "1 run needs you"),
         ({"state": State.CRASHED, "archived": True}, "Nothing needs you"),
         ({"state": State.CRASHED, "muted_until": NOW + 1}, "Nothing needs you"),
         ({"state": State.CRASHED, "muted_until": NOW - 1}, "1 run needs you"),
@@ -70,7 +72,10 @@ def test_says_what_it_cannot_see(fields, title, detail):
 
 def test_worst_runs_come_first_and_old_ones_last():
     page = page_of(
-        make_run("old crash", state=State.CRASHED, historical=True),
+        make_run("old crash", state=State.CRASHED, historical=True, archived=True),
+        make_run("old success", state=State.FINISHED, historical=True),
+        make_run("last night", state=State.CRASHED, historical=True),
+        make_run("found running", historical=True),
         make_run("done", state=State.FINISHED),
         make_run("fine"),
         make_run("spiking", incidents=[spike(50, end_step=None)]),
@@ -78,7 +83,13 @@ def test_worst_runs_come_first_and_old_ones_last():
         make_run("dead", state=State.CRASHED),
     )
     names = re.findall(r"<h3 title[^>]*>(.*?)</h3>", page)
-    assert names == ["dead", "stuck", "spiking", "fine", "done", "old crash"]
+    assert names[:4] == ["dead", "stuck", "spiking", "last night"]
+    assert names[4:] == ["fine", "found running", "done", "old crash", "old success"]
+
+
+def test_a_run_of_unknown_length_has_no_progress_bar():
+    assert 'class="bar"' in page_of(make_run("a"))
+    assert 'class="bar"' not in page_of(make_run("a", planned_steps=None))
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

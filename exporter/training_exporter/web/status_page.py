@@ -63,18 +63,27 @@ def _is_muted(run: RunSnapshot, now: float) -> bool:
 
 
 def _needs_someone(run: RunSnapshot, now: float) -> bool:
-    if run.historical or run.archived or _is_muted(run, now):
+    if run.archived or _is_muted(run, now):
+        return False
+    if run.state is State.RUNNING:
+        return any(each.active for each in run.incidents)
+    if run.historical:
         return False
     if run.state is State.STARTING and run.state_since and run.stall_threshold:
         return now - run.state_since > run.stall_threshold
-    if run.state is State.RUNNING:
-        return any(each.active for each in run.incidents)
     return run.state in _BAD
+
+
+def _crashed_unwatched(run: RunSnapshot, now: float) -> bool:
+    """In the last day. It pages nobody, but whoever opens the page wants to know."""
+    is_quiet = run.archived or _is_muted(run, now)
+    return run.historical and run.state is State.CRASHED and not is_quiet
 
 
 def _rank(run: RunSnapshot, now: float) -> tuple[bool, bool, int, str]:
     """Old runs keep the snapshot's order, newest first; the rest hold still between refreshes."""
-    if run.historical or run.archived:
+    is_news = run.state in (State.RUNNING, State.STARTING) or _crashed_unwatched(run, now)
+    if run.archived or (run.historical and not is_news):
         return (True, True, 0, "")
     return (False, not _needs_someone(run, now), _WORST_FIRST.index(run.state), run.run)
 
@@ -91,6 +100,8 @@ def _headline(snapshot: Snapshot, say: Words) -> tuple[str, str]:
         return "warn", say("cannot_see")
     if not snapshot.ready:
         return "plain", say("catching_up")
+    if crashed := sum(_crashed_unwatched(run, snapshot.time) for run in snapshot.runs):
+        return "warn", say("one_crashed") if crashed == 1 else say("some_crashed", crashed)
     return ("good", say("all_quiet")) if snapshot.runs else ("plain", say("no_runs"))
 
 
