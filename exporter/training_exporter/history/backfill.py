@@ -17,6 +17,7 @@ from typing import TypeVar
 from training_exporter.config.model import Config
 from training_exporter.errors import UserError
 from training_exporter.history.blocks import Block, BlockWriter
+from training_exporter.history.dating import dated
 from training_exporter.history.progress import progress_bars
 from training_exporter.history.run_samples import RunSamples
 from training_exporter.history.spool import Spool
@@ -75,9 +76,11 @@ def backfill(
     with progress_bars() as show:
         reading = read_runs(paths, config, now=now, on_progress=partial(show, "Reading"))
         with _scratch_in(output) as scratch, closing(Spool(scratch / "spool", end)) as spool:
-            runs = [RunSamples(run, spool, target, config.limits) for run in reading.runs]
-            for samples in _counted(runs, partial(show, "Sorting")):
-                samples.write(reading.replay(samples.run))
+            runs = []
+            for found in _counted(reading.runs, partial(show, "Sorting")):
+                run, replay = dated(found, reading.replay(found))
+                runs.append(RunSamples(run, spool, target, config.limits))
+                runs[-1].write(replay)
             writer = BlockWriter(promtool, output, scratch)
             windows = _counted(spool.windows(), partial(show, "Writing"))
             blocks = [block for window in windows if (block := writer.write(spool.read(window)))]

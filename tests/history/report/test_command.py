@@ -47,6 +47,22 @@ def test_the_output_of_real_frameworks(tmp_path):
     assert "learning_rate" in finished
 
 
+def test_a_run_that_hung_overnight_is_stalled_and_a_replaced_attempt_is_not(tmp_path):
+    def write(name, hours_ago, steps):
+        start = time.time() - 3600 * hours_ago - 60 * steps
+        writer = EventWriter(tmp_path / "logs" / name, start)
+        for step in range(1, steps + 1):
+            writer.scalars(step, start + 60 * step, {"train/loss": 1 + 50 / (10 + step)})
+        os.utime(writer.path, (start + 60 * steps,) * 2)
+
+    write("a/lightning_logs/version_0", 12, 30)
+    write("a/lightning_logs/version_1", 7, 120)
+    assert report(tmp_path, "logs", "--output", "out.pdf").returncode == 0
+    page = pdf_pages((tmp_path / "out.pdf").read_bytes())[0]
+    assert "version_1 No progress for 7 h" in page and "Stalled" in page
+    assert "version_0 Restarted" in page and "Time lost: 7 h " in page
+
+
 def test_it_is_mailed_and_posted_even_though_prometheus_is_unreachable(tmp_path):
     write_resumed_run(tmp_path / "logs/微调")
     with smtp_server(tmp_path) as mailbox, chat_mock("wecom") as bot:

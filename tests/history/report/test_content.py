@@ -37,10 +37,36 @@ def test_what_needs_attention():
         run("old spike", State.RUNNING, incident(Kind.LOSS_SPIKE, 5, time=NOW - 90_000)),
         run("new spike", State.RUNNING, incident(Kind.LOSS_SPIKE, 5)),
         run("silent", State.INACTIVE),
+        made_run("hung", [falling_loss()], State.INACTIVE, planned_steps=2000),
         run("recovered", State.FINISHED, incident(Kind.LOSS_SPIKE, 5)),
         run("ruined", State.FINISHED, incident(Kind.LOSS_NOT_FINITE, 5, active=True)),
     )
-    assert names(report.needing_attention) == ["new spike", "ruined", "silent"]
+    assert names(report.needing_attention) == ["hung", "new spike", "ruined", "silent"]
+
+
+def silent(name, count=1000, since=7200, rate=1.0, **facts):
+    loss = falling_loss(count, end=NOW - since)
+    rates = track("learning_rate", loss.steps, loss.times, np.linspace(1, rate, count))
+    return made_run(name, [loss, rates], State.INACTIVE, **facts)
+
+
+@pytest.mark.parametrize(
+    ("runs", "waited", "told"),
+    [
+        ([silent("a", planned_steps=4000)], 7200, "No progress for 2 h, at step 1,000 of 4,000"),
+        ([silent("a", last_output=NOW - 5)], 7200, "No progress for 2 h: it hung, died"),
+        ([silent("a", since=86_500)], 86_300, "No progress for 24 h 2 min"),
+        ([silent("s/a"), silent("s/b", 900), silent("t/a")], 3 * 7200, "No progress for 2 h"),
+        ([silent("s/a"), silent("s/b")], 0, "Silent for 2 h; it may have ended"),
+        ([silent("a", rate=0.001)], 0, "Silent for 2 h"),
+        ([silent("a", 20)], 0, "Silent for 2 h"),
+    ],
+    ids=["planned", "chatty", "at the edge", "unlike", "sweep", "annealed", "trial"],
+)
+def test_a_silence_is_a_stall_unless_the_run_looks_complete(runs, waited, told):
+    report = report_of(*runs)
+    assert report.time_use.stalled == waited
+    assert told in digest(report, SAY)
 
 
 def test_a_stall_that_still_lasts_is_lost_time():
@@ -100,6 +126,12 @@ def test_a_comparison_ranks_runs_and_one_bad_run_does_not_set_the_common_loss():
     assert group.differing == ["lr", "alpha"]
     assert group.common_loss == pytest.approx(2, abs=0.01)
     assert group.is_sweep
+
+
+def test_runs_without_hyperparameters_do_not_make_a_sweep():
+    settings = ({"lr": 1.0}, {"lr": 2.0}, {})
+    runs = (made_run(f"s/{n}", [falling_loss()], hparams=h) for n, h in enumerate(settings))
+    assert not comparisons(report_of(*runs).runs)[0].is_sweep
 
 
 def test_runs_of_one_framework_are_compared_and_a_collapsed_loss_does_not_win():

@@ -1,6 +1,7 @@
 """The PDF itself, read back with Poppler."""
 
 import subprocess
+import sys
 from dataclasses import replace
 from datetime import timezone
 
@@ -36,7 +37,7 @@ def test_page_one_answers_the_morning_questions():
         "2026-12-24 08:00 to 2026-12-25 08:00 (UTC)",
         "Out of device memory",
         message,
-        "c/hung No progress for 2 h",
+        "c/hung No progress for 2 h:",
         "d/long 1,000 / 4,000 1.003 12-25 16:20",
         "a/done Finished 2 h 46 min",
         "Time lost: 2 h",
@@ -73,6 +74,20 @@ def test_chinese_is_embedded_and_can_be_copied():
     listing = subprocess.run([require("pdffonts"), "-"], input=pdf, capture_output=True, check=True)
     fonts = [line.split() for line in listing.stdout.decode().splitlines()[2:]]
     assert fonts and all(font[-5] == "yes" for font in fonts)
+
+
+@pytest.mark.parametrize("content", [None, b"", b"ttcf" + bytes(range(256))])
+def test_without_its_font_it_uses_those_of_the_pdf_standard(content, tmp_path, monkeypatch, caplog):
+    if content is None:
+        monkeypatch.setitem(sys.modules, "noto_cjk_sans_otc", None)
+    else:
+        (tmp_path / "NotoSansCJK-Regular.ttc").write_bytes(content)
+        monkeypatch.setattr("training_exporter.history.report.fonts.files", lambda _: tmp_path)
+    assert "café 1,000" in pages_of(report_of(made_run("café", [falling_loss()])))[0]
+    monkeypatch.setattr("reportlab.rl_config.pageCompression", 0)
+    pdf = render_pdf(report_of(made_run("视觉", [falling_loss()])), Wording("en"))
+    assert b"/STSong-Light" in pdf and rb"\211\306\211\311" in pdf  # The name, in UTF-16.
+    assert "embeds no font" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -130,13 +130,16 @@ class Chart(Flowable):
         for x in np.unique(self._across(np.array(self.not_finite)).round()):
             self.canv.rect(float(x) - 1, self._top - 1, 2, 4, stroke=0, fill=1)
 
-    def _draw_restart(self, step: int) -> None:
-        x = float(self._across(step))
-        self.canv.setStrokeColor(MUTED)
+    def _draw_rule(self, x: float, colour: Color) -> None:
+        self.canv.setStrokeColor(colour)
         self.canv.setLineWidth(0.4)
         self.canv.setDash(1.5, 2)
         self.canv.line(x, _BOTTOM, x, self._top)
         self.canv.setDash()
+
+    def _draw_restart(self, step: int) -> None:
+        x = float(self._across(step))
+        self._draw_rule(x, MUTED)
         if len(self.restarts) <= _MAX_LABELLED_RESTARTS:
             self.style.label(
                 self.canv, x - 2, self._top - 18, self.style.say("restart"), 6.5, anchor=1
@@ -148,6 +151,8 @@ class Chart(Flowable):
             x, y = float(self._across(mark.step)), self._top - 7
             if mark.value is not None and np.isfinite(mark.value):
                 y = float(self._up(mark.value))
+            else:  # It marks a step, and must not read as a high value.
+                self._draw_rule(x, RED)
             covered = {text for a, b, text in drawn if math.hypot(x - a, y - b) < 2 * _MARK_RADIUS}
             if mark.label in covered:
                 continue

@@ -102,6 +102,7 @@ class Comparison:
         settings = {
             tuple(hparam(history.run.hparams.get(name)) for name in self.differing)
             for history in self.members
+            if history.run.hparams
         }
         return len(settings) >= _MIN_SWEEP_SETTINGS
 

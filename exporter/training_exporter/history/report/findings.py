@@ -45,7 +45,7 @@ def findings(history: RunHistory, say: Wording, now: float) -> list[Finding]:
     if run.state is State.CRASHED:
         remedy = say(f"remedy.{run.cause or 'exception'}")
         found.append(Finding(failure(run, say), run.message, remedy, True))
-    elif run.state in _SILENT:
+    elif history.state_name in _SILENT:
         title, remedy = say(f"state.{run.state}"), say(f"remedy.{run.state}")
         found.append(Finding(title, _silence(run, say, now), remedy, True))
     first_upset = next((i for i in run.incidents if i.kind in _INSTABILITY), None)
@@ -61,7 +61,7 @@ def failure(run: RunSnapshot, say: Wording) -> str:
 
 def concern(history: RunHistory, say: Wording, now: float) -> str:
     """Why the run needs attention, in one line."""
-    parts = [_silence(history.run, say, now)] if history.run.state in _SILENT else []
+    parts = [_silence(history.run, say, now)] if history.state_name in _SILENT else []
     for episodes in _by_kind(history.concerns):
         last = episodes[-1]
         times = f" ×{len(episodes)}" if len(episodes) > 1 else ""
@@ -70,8 +70,12 @@ def concern(history: RunHistory, say: Wording, now: float) -> str:
 
 
 def _silence(run: RunSnapshot, say: Wording, now: float) -> str:
-    since = (run.state is State.STALLED and run.last_progress) or last_sign(run)
-    return say(f"silent.{run.state}", time=say.duration(now - since if since else None))
+    since = (run.state is not State.ENDED and run.last_progress) or last_sign(run)
+    time = say.duration(now - since if since else None)
+    if run.state is State.STALLED and run.planned_steps:
+        planned = count(run.planned_steps)
+        return say("silent.midway", time=time, step=count(run.step), planned=planned)
+    return say(f"silent.{run.state}", time=time)
 
 
 def _by_kind(incidents: Sequence[Incident]) -> list[list[Incident]]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from reportlab.lib.colors import Color
 from reportlab.platypus import Flowable
 
 from training_exporter.history.report.model import AlertHistory, CardUse, Fleet
@@ -55,7 +56,9 @@ def fleet_page(fleet: Fleet, style: Style) -> list[Flowable]:
 
 
 def _energy(joules: float | None) -> str:
-    return UNKNOWN if joules is None else f"{joules / 3.6e6:,.1f} kWh"
+    if joules is None:
+        return UNKNOWN
+    return f"{joules / 3600:.0f} Wh" if joules < 3.6e6 else f"{joules / 3.6e6:,.1f} kWh"
 
 
 def _memory(card: CardUse) -> str:
@@ -89,6 +92,10 @@ def _cards(cards: Sequence[CardUse], style: Style) -> Flowable:
     return style.table(columns, rows)
 
 
+def _colour(alert: AlertHistory) -> Color:
+    return _SEVERITY_COLOURS.get(alert.severity, INK)
+
+
 def _alerts(alerts: Sequence[AlertHistory], style: Style) -> Flowable:
     say = style.say
     columns = [Column(say("alert"), 27), Column(say("subject"), 29)]
@@ -99,12 +106,12 @@ def _alerts(alerts: Sequence[AlertHistory], style: Style) -> Flowable:
     ]
     rows: list[list[Content]] = [
         [
-            Cell(alert.name, _SEVERITY_COLOURS.get(alert.severity, INK)),
+            Cell(alert.name, _colour(alert)),
             alert.subject,
             say.time(alert.first),
             str(alert.episodes),
             say.duration(alert.seconds),
-            Cell(say("still_firing") if alert.firing else "", RED),
+            Cell(say("still_firing") if alert.firing else "", _colour(alert)),
         ]
         for alert in alerts
     ]

@@ -1,11 +1,13 @@
 """Builds the report's fonts from Noto Sans CJK, so that it needs none from the machine or viewer.
 
 ReportLab embeds only TrueType outlines and the font has PostScript ones, so the few hundred
-characters that a report uses are converted each time.
+characters that a report uses are converted each time. Without that font, the report names fonts
+of the PDF standard, which the viewer supplies.
 """
 
 import hashlib
 import io
+import logging
 import unicodedata
 from dataclasses import dataclass
 from importlib.resources import as_file, files
@@ -18,8 +20,12 @@ from fontTools.pens.transformPen import TransformPen
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from fontTools.ttLib import TTFont as SourceFont
 from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfbase.ttfonts import TTFont
 
+log = logging.getLogger(__name__)
+
+_STANDARD_CHINESE = "STSong-Light"
 _SIMPLIFIED_CHINESE = 2  # The face's place in the collection.
 _UNITS_PER_EM = 1000
 _MISSING = "□"
@@ -54,6 +60,25 @@ def _tidy(text: str) -> str:
 
 def load_fonts(text: str) -> Fonts:
     """Registers a regular and a bold font that hold the characters of `text`."""
+    characters = set(_tidy(text) + _ALWAYS)
+    try:
+        return _embedded_fonts(characters)
+    except Exception as error:  # A damaged font fails in any way, and none is worth the report.
+        log.warning("noto-cjk-sans-otc is unusable (%r), so the PDF embeds no font", error)
+    return _standard_fonts(characters)
+
+
+def _standard_fonts(characters: set[str]) -> Fonts:
+    """Not every viewer has the Chinese one, so it is named only if the text needs it."""
+    western = {c for c in characters if c.encode("cp1252", "ignore")} | {"→"}
+    chinese = {c for c in characters if c.encode("gbk", "ignore")}
+    if chinese <= western | {_MISSING}:
+        return Fonts("Helvetica", "Helvetica-Bold", frozenset(western))
+    pdfmetrics.registerFont(UnicodeCIDFont(_STANDARD_CHINESE))
+    return Fonts(_STANDARD_CHINESE, _STANDARD_CHINESE, frozenset(chinese))
+
+
+def _embedded_fonts(characters: set[str]) -> Fonts:
     resource = files("noto_cjk_sans_otc") / "NotoSansCJK-Regular.ttc"
     with (
         as_file(resource) as path,
@@ -61,9 +86,11 @@ def load_fonts(text: str) -> Fonts:
     ):
         known = source.getBestCmap()
         # ReportLab maps characters beyond 16 bits to wrong text when they are copied.
-        codes = sorted(ord(c) for c in set(_tidy(text) + _ALWAYS) if ord(c) <= 0xFFFF)
+        codes = sorted(ord(c) for c in characters if ord(c) <= 0xFFFF)
         glyphs = source.getGlyphSet()
         used = {code: _quadratic(glyphs[known[code]]) for code in codes if code in known}
+    if ord(_MISSING) not in used or ord("a") not in used:
+        raise ValueError("it lacks common characters")
     suffix = hashlib.sha256(repr(list(used)).encode()).hexdigest()[:8]
     names = f"ReportSans-{suffix}", f"ReportSansBold-{suffix}"
     for name, offsets in zip(names, (_REGULAR, _BOLD), strict=True):

@@ -2,24 +2,27 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from training_exporter.arrays import Floats, Ints
 from training_exporter.detectors.model import Incident, Track
+from training_exporter.history.dating import Replay, dated
 from training_exporter.history.report.curves import Curve, make_curve
 from training_exporter.history.report.model import Period, Report, RunHistory
+from training_exporter.history.report.silence import stopped_midway
 from training_exporter.history.timeline import MAX_GAP_SECONDS, TimeUse, overlap, time_use
 from training_exporter.runs.snapshot import RunSnapshot
-from training_exporter.sources.observations import Launch, TensorStats
+from training_exporter.sources.observations import Launch
 from training_exporter.vocabulary import Role, State
-
-Replay = Iterable[Track | TensorStats | Launch]
 
 _MAX_OTHER_CURVES = 6
 _ALIVE = (State.STARTING, State.RUNNING, State.STALLED)
+# A run that fell silent just before the period was still running in the report before.
+_UNNOTICED_SECONDS = 900
 
 
 class _Points(NamedTuple):
@@ -32,8 +35,9 @@ class _Points(NamedTuple):
 def gather(
     runs: Sequence[RunSnapshot], replay: Callable[[RunSnapshot], Replay], period: Period
 ) -> Report:
-    current = [run for run in runs if run.state in _ALIVE or last_sign(run) >= period[0]]
-    histories = [run_history(run, replay(run), period) for run in current]
+    current = [run for run in runs if _is_current(run, period)]
+    histories = [_history(*dated(run, replay(run)), period) for run in current]
+    histories = [_with_open_stall(history, runs, period) for history in histories]
     histories.sort(key=lambda history: (history.standing, history.run.run))
     return Report(period, histories, earlier_runs=len(runs) - len(current))
 
@@ -43,7 +47,12 @@ def last_sign(run: RunSnapshot) -> float:
     return max(run.last_progress or 0.0, run.last_output or 0.0)
 
 
-def run_history(run: RunSnapshot, replay: Replay, period: Period) -> RunHistory:
+def _is_current(run: RunSnapshot, period: Period) -> bool:
+    margin = _UNNOTICED_SECONDS if run.state is State.INACTIVE else 0
+    return run.state in _ALIVE or last_sign(run) >= period[0] - margin
+
+
+def _history(run: RunSnapshot, replay: Replay, period: Period) -> RunHistory:
     tags = {role: value.tag for role, value in run.values.items() if value.tag}
     others = [] if Role.LOSS in tags else _busiest_tags(run, set(tags.values()))
     points = _collect(replay, {*tags.values(), *others})
@@ -53,10 +62,10 @@ def run_history(run: RunSnapshot, replay: Replay, period: Period) -> RunHistory:
     )
     evaluations = points.get(tags.get(Role.EVAL_LOSS, ""))
     by_role = {role: curves[tag] for role, tag in tags.items() if tag in curves}
-    use, restarts = _open_stall(run, period), []
+    use, restarts = TimeUse(), []
     if pace:
         evaluated = evaluations.times if evaluations else np.empty(0)
-        use += time_use(pace.steps, pace.times, pace.attempts, evaluated, period)
+        use = time_use(pace.steps, pace.times, pace.attempts, evaluated, period)
         restarts = pace.steps[np.flatnonzero(np.diff(pace.attempts)) + 1].tolist()
         logged = by_role.get(Role.STEP_DURATION)
         if (not logged or logged.points < 2) and (measured := _step_durations(pace)):
@@ -105,11 +114,16 @@ def _step_durations(pace: _Points) -> Curve | None:
     return make_curve("", pace.steps[1:][usable], durations, pace.attempts[1:][usable])
 
 
-def _open_stall(run: RunSnapshot, period: Period) -> TimeUse:
+def _with_open_stall(
+    history: RunHistory, runs: Sequence[RunSnapshot], period: Period
+) -> RunHistory:
+    run, rates = history.run, history.curves.get(Role.LEARNING_RATE)
+    if stopped_midway(run, runs, rates.finite.max(initial=0) if rates else 0):
+        run = replace(run, state=State.STALLED)
     if run.state is not State.STALLED or run.last_progress is None:
-        return TimeUse()
+        return history
     waited = float(overlap(run.last_progress, run.last_progress + MAX_GAP_SECONDS, period))
-    return TimeUse(total=waited, stalled=waited)
+    return replace(history, run=run, time_use=history.time_use + TimeUse(waited, waited))
 
 
 def _is_recent(incident: Incident, period: Period) -> bool:

@@ -6,6 +6,7 @@ from enum import IntEnum
 
 from training_exporter.detectors.model import Incident
 from training_exporter.history.report.curves import Curve
+from training_exporter.history.report.silence import was_replaced
 from training_exporter.history.timeline import TimeUse
 from training_exporter.runs.snapshot import Problem, RunSnapshot
 from training_exporter.vocabulary import Role, State
@@ -33,11 +34,15 @@ class RunHistory:
     concerns: Sequence[Incident] = ()  # Those of the period, or still going on.
 
     @property
+    def state_name(self) -> str:
+        return "replaced" if was_replaced(self.run) else self.run.state.value
+
+    @property
     def standing(self) -> Standing:
         state = self.run.state
         if state is State.CRASHED:
             return Standing.FAILED
-        if state is State.CANCELLED:
+        if state is State.CANCELLED or was_replaced(self.run):
             return Standing.CANCELLED
         if state is State.FINISHED:
             return Standing.FINISHED
@@ -95,7 +100,7 @@ class Report:
         """Includes a run that finished with an incident unresolved: its result is suspect."""
         finished = self.having(Standing.FINISHED)
         suspect = [history for history in finished if any(i.active for i in history.concerns)]
-        return sorted(self.having(Standing.ATTENTION) + suspect, key=_is_only_silent)
+        return sorted(self.having(Standing.ATTENTION) + suspect, key=_urgency)
 
     @property
     def running(self) -> list[RunHistory]:
@@ -108,6 +113,9 @@ class Report:
         return sum((history.time_use for history in self.runs), TimeUse())
 
 
-def _is_only_silent(history: RunHistory) -> bool:
-    """Many scripts end without saying so, which makes this the least worrying case."""
-    return history.run.state is State.INACTIVE and not history.concerns
+def _urgency(history: RunHistory) -> tuple[bool, bool, bool]:
+    """What is wasting cards now comes first, and what has probably just finished comes last."""
+    run = history.run
+    is_ruined = run.state is State.RUNNING and any(each.active for each in history.concerns)
+    is_stuck = run.state is State.STALLED
+    return not (is_ruined or (is_stuck and run.planned_steps)), not is_stuck, not history.concerns

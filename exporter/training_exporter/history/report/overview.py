@@ -89,8 +89,8 @@ def _headline(report: Report, style: Style) -> Tiles:
     counts = (
         ("failed", report.having(Standing.FAILED), RED),
         ("attention", report.needing_attention, AMBER),
-        ("running", report.running, BLUE),
-        ("finished", report.having(Standing.FINISHED), GREEN),
+        ("running", report.running, GREEN),
+        ("finished", report.having(Standing.FINISHED), BLUE),
     )
     tiles = [Tile(say(key), str(len(runs)), hue if runs else FAINT) for key, runs, hue in counts]
     times = say(
@@ -182,7 +182,7 @@ def _running(report: Report, style: Style) -> _Section:
 
     def cells(history: RunHistory) -> list[Content]:
         run = history.run
-        bar = Bar((run.step or 0) / run.planned_steps, BLUE) if run.planned_steps else ""
+        bar = Bar((run.step or 0) / run.planned_steps, GREEN) if run.planned_steps else ""
         return [bar, steps_of(run), latest(run, Role.LOSS), say.time(run.estimated_end)]
 
     columns = [
@@ -191,7 +191,7 @@ def _running(report: Report, style: Style) -> _Section:
         Column(say("role.loss"), 12, True),
         Column(say("estimated_end"), 15, True),
     ]
-    return _Section(say("running"), BLUE, columns, report.running, cells)
+    return _Section(say("running"), GREEN, columns, report.running, cells)
 
 
 def _over(report: Report, style: Style) -> _Section:
@@ -213,7 +213,7 @@ def _over(report: Report, style: Style) -> _Section:
     shares = {"took": 15, "step": 10, "role.loss": 10, "role.eval_loss": 11, "when": 13}
     columns = [Column(say("state"), 11), *(Column(say(k), n, True) for k, n in shares.items())]
     runs = report.having(Standing.FINISHED, Standing.CANCELLED)
-    return _Section(say("finished"), GREEN, columns, runs, cells)
+    return _Section(say("finished"), BLUE, columns, runs, cells)
 
 
 def _time_lost(report: Report, style: Style) -> _Section:
@@ -242,8 +242,7 @@ def _time_lost(report: Report, style: Style) -> _Section:
 
 
 def _state(history: RunHistory, style: Style) -> Cell:
-    state = history.run.state
-    return Cell(style.say(f"state.{state}"), STATE_COLOURS[state])
+    return Cell(style.say(f"state.{history.state_name}"), STATE_COLOURS[history.state_name])
 
 
 def _all_runs(report: Report, style: Style) -> list[Flowable]:

@@ -41,9 +41,10 @@ redone_amount: ["{steps} ({time})", "{steps}（{time}）"]
 effective_share: [Effective, 有效占比]
 at_step: ["{what} at step {step}", "{what}（第 {step} 步）"]
 ends_at: ["ends {time}", "预计 {time} 结束"]
-silent.stalled: ["No progress for {time}", "已 {time}没有进展"]
+silent.midway: ["No progress for {time}, at step {step} of {planned}", "已 {time}没有进展，停在第 {step} 步（共 {planned} 步）"]
+silent.stalled: ["No progress for {time}: it hung, died, or ended without saying so", "已 {time}没有进展：可能卡住、被终止，或结束时未留标记"]
 silent.ended: ["Its process went {time} ago and nothing says why", "进程已在 {time}前退出，原因不明"]
-silent.inactive: ["Silent for {time}, with no verdict", "已 {time}没有输出，也没有完成的迹象"]
+silent.inactive: ["Silent for {time}; it may have ended without saying so", "已 {time}没有输出，可能已结束但未留标记"]
 
 findings: [Findings, 发现与建议]
 finding: [Finding, 发现]
@@ -104,6 +105,7 @@ state.crashed: [Crashed, 崩溃]
 state.ended: [Ended, 意外结束]
 state.finished: [Finished, 已完成]
 state.cancelled: [Cancelled, 已取消]
+state.replaced: [Restarted, 已重启]
 state.inactive: [Silent, 无输出]
 
 role.loss: [Loss, 损失]
@@ -130,10 +132,10 @@ cause.killed: [Killed, 进程被杀]
 cause.not_finite: [Stopped on NaN or Inf, 因 NaN 或 Inf 中止]
 cause.exception: [Exception, 程序异常]
 
-kind.loss_spike: [Loss spike, 损失突刺]
+kind.loss_spike: [Loss spike, 损失突增]
 kind.loss_divergence: [Loss diverging, 损失发散]
 kind.loss_not_finite: [Loss is NaN or Inf, 损失为 NaN 或 Inf]
-kind.loss_collapse: [Loss collapsed, 损失坍塌]
+kind.loss_collapse: [Loss collapsed, 损失异常塌缩]
 kind.gradient_explosion: [Gradient explosion, 梯度爆炸]
 kind.gradient_vanishing: [Vanishing gradients, 梯度消失]
 kind.overflow: [Repeated overflow, 持续溢出]
@@ -147,8 +149,8 @@ kind.weight_growth: [Growing weights, 权重持续增大]
 kind.out_of_bounds: [Outside your limits, 超出设定范围]
 
 remedy.stalled:
-  - Look for a hung rank, data loader or file system (py-spy dump shows where each process waits), then restart from the last checkpoint.
-  - 检查是否有 rank、数据加载或文件系统卡住（可用 py-spy dump 查看各进程停在何处），然后从最近的检查点重启。
+  - If its processes are there, py-spy dump shows where each waits; if not, see the scheduler's record and dmesg. Then restart from the last checkpoint. If it did finish, training-exporter mark records that.
+  - 进程还在时，用 py-spy dump 查看各进程停在何处；进程已退出时，查看调度记录和 dmesg。然后从最近的检查点重启。若任务其实已完成，可用 training-exporter mark 记录。
 remedy.ended:
   - Check the scheduler's record of the job and dmesg for an out-of-memory kill.
   - 查看调度系统的作业记录，并用 dmesg 确认是否因内存不足被杀。
@@ -190,7 +192,7 @@ remedy.exception:
   - 查看日志中的第一个报错堆栈，修复后从最近的检查点续训。
 remedy.loss_spike:
   - One that recovers is harmless. If they recur, look at the batches at those steps, clip gradients or lower the learning rate.
-  - 能自行恢复的单次突刺无妨。若反复出现，请检查对应步的数据，开启梯度裁剪或降低学习率。
+  - 能自行恢复的单次突增无妨。若反复出现，请检查对应步的数据，开启梯度裁剪或降低学习率。
 remedy.short_warmup:
   - This came early, after a short warm-up ({steps} steps). Warm up for longer, or lower the peak learning rate.
   - 问题出现在训练初期，而预热很短（{steps} 步）。请延长预热，或降低峰值学习率。

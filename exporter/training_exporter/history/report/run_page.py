@@ -55,7 +55,7 @@ def run_page(history: RunHistory, style: Style, now: float) -> list[Flowable]:
 def _tiles(history: RunHistory, style: Style) -> Tiles:
     run, use, say = history.run, history.time_use, style.say
     tiles = [
-        Tile(say("state"), say(f"state.{run.state}"), STATE_COLOURS[run.state]),
+        Tile(say("state"), say(f"state.{history.state_name}"), STATE_COLOURS[history.state_name]),
         Tile(say("step"), steps_of(run), share=1.4),
         Tile(say("role.loss"), latest(run, Role.LOSS)),
         Tile(say("role.eval_loss"), latest(run, Role.EVAL_LOSS)),

@@ -35,21 +35,25 @@ BLUE = HexColor("#2463c9")
 PALE_BLUE = HexColor("#a9c4ee")
 GREEN = HexColor("#1c8451")
 ORANGE = HexColor("#ee8a1d")
+PURPLE = HexColor("#7a55c7")
 PALETTE = (
     BLUE,
     ORANGE,
     GREEN,
-    *map(HexColor, ("#c2418f", "#12a5b8", "#7a55c7", "#8c5a2b", "#9aa31a")),
+    *map(HexColor, ("#c2418f", "#12a5b8")),
+    PURPLE,
+    *map(HexColor, ("#8c5a2b", "#9aa31a")),
 )
-STATE_COLOURS = {
-    State.STARTING: BLUE,
-    State.RUNNING: BLUE,
+STATE_COLOURS: dict[str, Color] = {
+    State.STARTING: PURPLE,
+    State.RUNNING: GREEN,
     State.STALLED: AMBER,
     State.CRASHED: RED,
     State.ENDED: AMBER,
-    State.FINISHED: GREEN,
+    State.FINISHED: BLUE,
     State.CANCELLED: MUTED,
     State.INACTIVE: AMBER,
+    "replaced": MUTED,
 }
 
 BODY_SIZE = 8.5
