@@ -6,7 +6,7 @@ templates:
 route:
   receiver: team
   # A group each, so that no alert waits for another's interval. The relay merges bursts.
-  group_by: [alertname, origin, run, instance]
+  group_by: [alertname, origin, run, episode, instance]
   group_wait: 10s
   group_interval: 1m
   repeat_interval: 4h

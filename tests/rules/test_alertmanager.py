@@ -124,6 +124,13 @@ def test_pages_notices_and_the_watchdog_reach_the_relay_but_advice_does_not(shar
     assert {path for _, path, _ in hook.requests} == {"/alerts"}
 
 
+def test_a_second_stall_does_not_wait_for_the_interval_of_the_first(shared):
+    manager, hook = shared
+    for episode in ("100", "200"):
+        manager.post_alerts([alert("TrainingStalled", origin="again", run="r", episode=episode)])
+        assert wait_until(lambda e=episode: hook.alerts(origin="again", episode=e), timeout=45)
+
+
 @pytest.mark.parametrize(
     ("language", "subject", "phrases"),
     [
