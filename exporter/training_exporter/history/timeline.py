@@ -21,6 +21,7 @@ class TimeUse:
     stalled: float = 0.0  # Includes the wait between a failure and the restart.
     redone: float = 0.0
     redone_steps: int = 0
+    untimed: float = 0.0  # Stalled in runs whose training time is unknown, so not in the total.
 
     @property
     def lost(self) -> float:
@@ -28,7 +29,7 @@ class TimeUse:
 
     @property
     def effective(self) -> float:
-        return self.total - self.lost
+        return self.total + self.untimed - self.lost
 
     def __add__(self, other: "TimeUse") -> "TimeUse":
         return TimeUse(
@@ -36,6 +37,7 @@ class TimeUse:
             self.stalled + other.stalled,
             self.redone + other.redone,
             self.redone_steps + other.redone_steps,
+            self.untimed + other.untimed,
         )
 
 

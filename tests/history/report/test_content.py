@@ -60,8 +60,9 @@ def silent(name, count=1000, since=7200, rate=1.0, **facts):
         ([silent("s/a"), silent("s/b")], 0, "Silent for 2 h; it may have ended"),
         ([silent("a", rate=0.001)], 0, "Silent for 2 h"),
         ([silent("a", 20)], 0, "Silent for 2 h"),
+        ([silent("a", since=90_000, last_output=NOW)], 0, "Silent for 25 h"),
     ],
-    ids=["planned", "chatty", "at the edge", "unlike", "sweep", "annealed", "trial"],
+    ids=["planned", "chatty", "at the edge", "unlike", "sweep", "annealed", "trial", "copied"],
 )
 def test_a_silence_is_a_stall_unless_the_run_looks_complete(runs, waited, told):
     report = report_of(*runs)

@@ -47,6 +47,13 @@ def test_page_one_answers_the_morning_questions():
     assert "accumulate gradients" in next(page for page in pages if page.startswith("b/big"))
 
 
+def test_a_stall_in_a_log_without_times_is_lost_time_but_gives_no_share():
+    loss = track("loss", range(50), np.nan, 1)
+    run = made_run("a", [loss], State.INACTIVE, started=None, last_progress=NOW - 7200)
+    page = pages_of(report_of(run))[0]
+    assert "Time lost: 2 h" in page and "%" not in page
+
+
 def test_thirty_runs_keep_the_summary_to_one_page_and_lose_none():
     def run(n):
         hparams = {"lr": 10.0 ** -(n % 5), "optimizer": "adam" if n % 2 else "lion", "decay": n / 9}

@@ -118,12 +118,14 @@ def _with_open_stall(
     history: RunHistory, runs: Sequence[RunSnapshot], period: Period
 ) -> RunHistory:
     run, rates = history.run, history.curves.get(Role.LEARNING_RATE)
-    if stopped_midway(run, runs, rates.finite.max(initial=0) if rates else 0):
+    progressed = (run.last_progress or 0) >= period[0] - _UNNOTICED_SECONDS
+    if progressed and stopped_midway(run, runs, rates.finite.max(initial=0) if rates else 0):
         run = replace(run, state=State.STALLED)
     if run.state is not State.STALLED or run.last_progress is None:
         return history
     waited = float(overlap(run.last_progress, run.last_progress + MAX_GAP_SECONDS, period))
-    return replace(history, run=run, time_use=history.time_use + TimeUse(waited, waited))
+    wait = TimeUse(waited, waited) if run.started else TimeUse(stalled=waited, untimed=waited)
+    return replace(history, run=run, time_use=history.time_use + wait)
 
 
 def _is_recent(incident: Incident, period: Period) -> bool:

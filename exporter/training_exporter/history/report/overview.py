@@ -223,7 +223,7 @@ def _time_lost(report: Report, style: Style) -> _Section:
         use = history.time_use
         redone = say("redone_amount", steps=count(use.redone_steps), time=say.duration(use.redone))
         return [
-            Bar(use.effective / use.total, MUTED),
+            Bar(use.effective / use.total, MUTED) if use.total else "",
             percent(use.effective, use.total),
             say.duration(use.stalled) if use.stalled else UNKNOWN,
             redone if use.redone_steps else UNKNOWN,
