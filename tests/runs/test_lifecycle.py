@@ -3,15 +3,13 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
+from tests.support.mishaps import DAY, FINISH, HOUR
 from tests.support.samples import CORPUS
 from tests.support.world import OOM, TRACEBACK, healthy_loss, log_lines
 from training_exporter.cli import mark
 from training_exporter.sources.marks import write_mark
 from training_exporter.sources.observations import Mark
 from training_exporter.vocabulary import Role
-
-HOUR, DAY = 3600, 86400
-FINISH = {"train/total_flos": 1e9, "train/train_loss": 2.0}
 
 
 def test_a_run_that_goes_silent_stalls_and_new_progress_clears_it(world):

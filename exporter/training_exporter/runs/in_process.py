@@ -8,6 +8,7 @@ from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.judging.review import WatchedRun
 from training_exporter.runs.recording.channel import Channel, Member
 from training_exporter.runs.recording.ledger import Ledger
+from training_exporter.runs.recording.timeline import News
 from training_exporter.runs.run import Run
 from training_exporter.runs.snapshot import RunSnapshot
 from training_exporter.sources.discovery import Found
@@ -38,10 +39,12 @@ class InProcessRun:
     def add(self, scalars: Scalars, now: float) -> None:
         self._channel.ledger.apply(self._member.writer, [scalars], now, lambda _skipped: None)
         self._member.tail.modified = now
-        self._channel.timeline.update(self._channel.ledger, now, now, now)
+        self._channel.timeline.update(self._channel.ledger, News(now, now, is_appended=True), now)
 
     def snapshot(self, now: float) -> RunSnapshot:
         if self._channel.timeline.last_output is None:
             self._member.tail.modified = now
-            self._channel.timeline.update(self._channel.ledger, now, now, now)
+            self._channel.timeline.update(
+                self._channel.ledger, News(now, now, is_appended=True), now
+            )
         return self._watched.review(now)

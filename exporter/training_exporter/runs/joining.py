@@ -1,12 +1,14 @@
 """Joins runs to their processes, and through those to their logs and cards."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from training_exporter.processes.model import CardUse, Job, JobClues, Writer
 from training_exporter.runs.judging.review import WatchedRun
 from training_exporter.runs.judging.surroundings import NO_JOB
+from training_exporter.runs.run import Run
 from training_exporter.sources.disk import Disk
 from training_exporter.sources.formats import CONSOLE
 from training_exporter.sources.paths import readable_name
@@ -52,7 +54,11 @@ class Joining:
         return changed
 
     def _clues(self, one: WatchedRun) -> JobClues:
-        members = [m for channel in one.run.sources for m in channel.members[-_NEWEST_FILES:]]
+        sources = one.run.sources
+        if one.run.has_events and (one.memory.anchors or one.memory.gone_at):
+            # We know its process, and whoever writes the log next may be another job.
+            sources = [channel for channel in sources if channel.format is not CONSOLE]
+        members = [member for channel in sources for member in channel.members[-_NEWEST_FILES:]]
         names = (member.name for member in members)
         return JobClues(
             writers=tuple(Writer(n.pid, n.host, n.created) for n in names if n.pid and n.created),
@@ -80,11 +86,19 @@ def _worth_joining(runs: Sequence[WatchedRun]) -> list[WatchedRun]:
     return live + [one for one, _ in quiet[:_QUIET_RUNS_JOINED]]
 
 
-def logs_by_process(runs: Iterable[WatchedRun]) -> dict[str, str]:
-    """Each log's run. Of several, the latest wins, and one that is more than a log wins first."""
+def logs_by_process(runs: Iterable[WatchedRun]) -> dict[str, list[str]]:
+    """For each log, the latest run seen writing it, and any that was still going beside that."""
+    writers: dict[str, list[Run]] = defaultdict(list)
+    for one in runs:
+        if one.memory.logs and one.run.channels[0].format is not CONSOLE:
+            for log in one.memory.logs:
+                writers[log].append(one.run)
 
-    def claim(one: WatchedRun) -> tuple[bool, float]:
-        return one.run.channels[0].format is not CONSOLE, one.run.started or 0
+    def began(run: Run) -> float:
+        return run.channels[0].timeline.first_output or 0
 
-    claimants = sorted((one for one in runs if one.memory.logs), key=claim)
-    return {log: one.run.key for one in claimants for log in one.memory.logs}
+    def going(runs: list[Run]) -> list[str]:
+        latest = max(runs, key=began)
+        return [r.key for r in runs if r is latest or (r.last_progress or 0) > began(latest)]
+
+    return {log: going(runs) for log, runs in writers.items()}

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from math import inf
 
 from training_exporter.runs.judging.memory import RunMemory
@@ -10,7 +10,7 @@ from training_exporter.runs.judging.review import LIVE, WatchedRun
 from training_exporter.runs.recording.channel import Channel
 from training_exporter.runs.run import Run
 from training_exporter.runs.snapshot import RunSnapshot
-from training_exporter.sources.paths import readable_name
+from training_exporter.sources.paths import is_within, readable_name
 from training_exporter.sources.problems import Problems
 from training_exporter.vocabulary import State
 
@@ -37,11 +37,14 @@ class Roster:
         self._newly_live = False
         self._snapshots: Sequence[RunSnapshot] | None = None
 
-    def adopt(self, runs: Iterable[Run]) -> None:
-        self.by_key = {run.key: self._watch(run) for run in runs}
+    def adopt(self, runs: Iterable[Run], missing_roots: Collection[str]) -> None:
+        before, self.by_key = self.by_key, {run.key: self._watch(run) for run in runs}
+        for key in before.keys() - self.by_key.keys():
+            if not any(is_within(key, root) for root in missing_roots):  # A mount may come back.
+                self.memories.pop(readable_name(key), None)
         self._by_channel = defaultdict(list)
         for one in self.by_key.values():
-            for channel in {*one.run.channels, *one.run.marks}:
+            for channel in {*one.run.channels, *one.run.marks, *one.run.former_logs}:
                 self._by_channel[channel].append(one)
         self._stale.intersection_update(self.by_key.values())
         self.cut_off.intersection_update(self.by_key.values())
@@ -106,7 +109,9 @@ class Roster:
             one.snapshot, one.review_at = None, inf
             message = f"not exported, after an internal {type(error).__name__}"
             self._problems.note(one.run.key, "internal_error", message)
-        if one.memory.alive_since is not None:
+        if one.memory.alive_since is None:
+            self.memories.pop(readable_name(one.run.key), None)
+        else:
             self.memories[readable_name(one.run.key)] = one.memory
             self.memory_revision += milestones != _milestones(one.memory)
         self.cut_off.discard(one)
@@ -123,7 +128,15 @@ class Roster:
 def _composition(run: Run) -> object:
     successor = run.successor and (run.successor.key, run.successor.started)
     files = [(channel, len(channel.members)) for channel in run.channels]
-    return run.name, files, run.marks, run.exit_mark, successor, run.inherited_ending
+    return (
+        run.name,
+        files,
+        run.marks,
+        run.exit_mark,
+        run.former_logs,
+        successor,
+        run.inherited_ending,
+    )
 
 
 def _milestones(memory: RunMemory) -> object:

@@ -12,6 +12,11 @@ from training_exporter.sources.roots import Root
 _SLURM_LOG = re.compile(r"/slurm-(\d+)\.(?:out|err)$")
 
 
+def slurm_job_id(channel: Channel) -> str:
+    found = _SLURM_LOG.search(channel.found.path)
+    return found[1] if found else ""
+
+
 @dataclass(eq=False)
 class Run:
     key: str  # Its folder, or its file where a folder may hold several runs.
@@ -21,6 +26,7 @@ class Run:
     settings: RunSettings = field(default_factory=RunSettings.model_construct)
     marks: list[Channel] = field(default_factory=list)  # The outermost first.
     exit_mark: Channel | None = None
+    former_logs: list[Channel] = field(default_factory=list)  # Other jobs write them now.
     successor: "Run | None" = None  # The next version_N, or its process's next run.
     inherited_ending: Ending | None = None  # From a log that has moved on to a successor.
 
@@ -31,6 +37,10 @@ class Run:
     @property
     def sources(self) -> list[Channel]:
         return [channel for channel in self.channels if channel.format not in SIDE_FORMATS]
+
+    @property
+    def is_named(self) -> bool:
+        return any(channel.found.named for channel in self.channels)
 
     @property
     def has_events(self) -> bool:
@@ -55,7 +65,7 @@ class Run:
     @property
     def job_id_in_names(self) -> str:
         """Slurm names its logs after the job, which tells us even where no process is visible."""
-        logs = [(c.modified, m[1]) for c in self.channels if (m := _SLURM_LOG.search(c.found.path))]
+        logs = [(c.modified, job_id) for c in self.channels if (job_id := slurm_job_id(c))]
         return max(logs)[1] if logs else ""
 
     @property

@@ -37,6 +37,7 @@ class RunSnapshot:
     message: str = ""  # The telling line, masked and shortened.
     # Never seen alive: whatever happened to it happened before monitoring began.
     historical: bool = False
+    superseded: bool = False  # A later attempt took its place.
     # Silent for a day: only its state, hparams and named values are exported.
     archived: bool = False
     muted_until: float | None = None

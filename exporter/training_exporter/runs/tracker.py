@@ -113,7 +113,7 @@ class Tracker:
             return False
         channels = list(self.follower.channels.all())
         runs = self._grouping.group(channels, logs_by_process(self.roster.by_key.values()))
-        self.roster.adopt(runs)
+        self.roster.adopt(runs, self.follower.discovery.missing)
         for run in runs:
             for channel in run.sources:
                 channel.configure(run.settings)

@@ -63,6 +63,7 @@ class Discovery:
         self._active: dict[str, float] = {}
         self._rota = Rota(_QUIET_FOLDERS_PER_SCAN)
         self._entries = 0
+        self._has_lost_files = False
         self.folders = {root.path: Folder(root, 0, at_start=True) for root in roots}
         self.files: dict[str, Found] = {}
         self.changed_files: set[str] = set()  # For the caller to empty.
@@ -95,6 +96,10 @@ class Discovery:
                 del self._due[path]
                 if time.monotonic() > deadline:
                     break
+            if self._has_lost_files and not self._due:
+                # What replaces them, such as the next checkpoint, is found in the same pass.
+                self._has_lost_files = False
+                self.schedule(self._active)
         self.has_listed_all = self.has_listed_all or not self._due
 
     def liveliest_folders(self, count: int) -> list[str]:
@@ -246,6 +251,7 @@ class Discovery:
 
     def _remove_file(self, path: str) -> None:
         if self.files.pop(path, None) is not None:
+            self._has_lost_files = True
             self.changed_files.add(path)
             self._problems.clear(path)
 

@@ -45,6 +45,11 @@ class Tail:
     def behind(self) -> bool:
         return self._verified is None or self._seen != self._verified or self.offset < self.size
 
+    @property
+    def identity(self) -> tuple[int, int, int] | None:
+        """The same after the file has been renamed."""
+        return self._seen
+
     def look(self) -> bool:
         """Whether the file changed since the last look."""
         before = self._seen

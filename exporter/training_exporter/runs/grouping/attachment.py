@@ -15,7 +15,9 @@ from training_exporter.runs.recording.layout import is_version_folder
 from training_exporter.runs.run import Run
 from training_exporter.sources.paths import is_within, lineage, relative_to
 
-_is_log_folder = re.compile(r"(?:\w+[-_])?logs?|slurm(?:[-_]\w+)?", re.IGNORECASE).fullmatch
+_is_log_folder = re.compile(
+    r"(?:\w+[-_])?logs?|slurm(?:[-_]\w+)?|none_\w+", re.IGNORECASE
+).fullmatch
 _is_standard_output = re.compile(
     r"nohup.*|slurm.*|.*\.(?:out|err)|(?:worker|rank|train|std(?:out|err)).*"
     r"|(?:out|output|log|run|main|info|error|console|scheduler)(?:\.\w+)?",
@@ -38,6 +40,9 @@ class Attachment:
         for folder in lineage(run.folder):
             self._below[folder].append(run)
 
+    def run_at(self, key: str) -> Run | None:
+        return self._by_key.get(key)
+
     def runs_below(self, folder: str) -> list[Run]:
         return self._below.get(folder, [])
 
@@ -56,12 +61,17 @@ class Attachment:
         )
         return _sole([run for run in candidates[:_MAX_COMPARED] if same_losses(log, run)])
 
-    def by_place(self, logs: Sequence[Run], before: Callable[[Run], str | None]) -> dict[Run, Run]:
+    def by_place(
+        self, logs: Sequence[Run], settled: Mapping[Run, Run], before: Callable[[Run], str | None]
+    ) -> dict[Run, Run]:
         """`before` gives a log's run so far: a neighbour that starts later does not unsettle it."""
+        busy = {run for log, run in settled.items() if _is_unfinished_slurm_job(log)}
         claims: dict[Run, list[Run]] = defaultdict(list)
         for log in logs:
             near = [run for run in self._near(log) if not ended_before(log, run)]
             run = _sole(near) or next((run for run in near if run.key == before(log)), None)
+            if run in busy and log.job_id_in_names and before(log) != (run and run.key):
+                continue  # That run is another Slurm job's.
             if run is not None and (log.has_loss or _fits(log, run)):
                 claims[run].append(log)
         attached = {}
@@ -110,6 +120,10 @@ class Attachment:
                 if is_specific and folder in self._by_key:
                     return [self._by_key[folder]]
         return []
+
+
+def _is_unfinished_slurm_job(log: Run) -> bool:
+    return bool(log.job_id_in_names) and not any(c.ledger.ending for c in log.channels)
 
 
 def _is_usual(log: Run) -> bool:

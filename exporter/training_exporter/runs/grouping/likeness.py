@@ -10,6 +10,7 @@ from training_exporter.runs.run import Run
 _FAMILIES = {"llamafactory": "huggingface", "mindformers": "mindspore", "deepspeed": ""}
 _MATCHING_SHARE = 0.7
 _CLOCK_SLACK = 600.0
+_SAME_WRITE = 5.0
 _LONG_AFTER = 3_600.0
 
 
@@ -47,8 +48,15 @@ def ended_before(one: Run, other: Run) -> bool:
 
 
 def is_another_job(log: Run, run: Run) -> bool:
-    """The log goes on with losses of its own, long after the run's files stood still."""
-    return log.has_loss and run.has_loss and log.modified > run.modified + _LONG_AFTER
+    """The log goes on with losses of its own, while the run's files stand still."""
+    if not (log.has_loss and run.has_loss):
+        return False
+    first = log.channels[0]
+    launched, losses = first.timeline.launch_arrival, first.ledger.measurements.loss
+    is_silent = run.has_events and launched and run.modified < launched - _SAME_WRITE
+    if is_silent and losses.points_of_attempt:
+        return True
+    return log.modified > run.modified + _LONG_AFTER
 
 
 def contradicts(log: Run, run: Run) -> bool:

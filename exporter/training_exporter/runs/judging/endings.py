@@ -2,10 +2,11 @@
 
 import signal
 from dataclasses import replace
+from math import inf
 
 from training_exporter.runs.recording.channel import Channel
 from training_exporter.runs.recording.timeline import Moment
-from training_exporter.runs.run import Run
+from training_exporter.runs.run import Run, slurm_job_id
 from training_exporter.sources.formats import CONSOLE
 from training_exporter.sources.observations import Ending
 from training_exporter.vocabulary import Cause, State
@@ -40,14 +41,43 @@ def standing_ending(run: Run) -> tuple[Ending | None, bool]:
             if not (is_launch and ending.state is State.FINISHED and source.format is not CONSOLE)
         )
         if not overtaken and not (moment.guessed and _may_be_of_an_earlier_attempt(channel, run)):
-            standing.append(replace(ending, time=moment.time))
-    told = _most_telling(standing)
+            standing.append((channel, replace(ending, time=moment.time)))
+    told = _most_telling(_of_latest_launch(standing))
     marked = _marked_ending(run, told)
     if marked is None or (told is not None and told.time > marked.time + _LAST_WORDS):
         return told, False
     if any(_is_after(sign, marked.time, marked.time, slack=0.0) for _, sign, _ in signs):
         return told, False
     return marked, True
+
+
+def ending_in_former_logs(
+    run: Run, last_step: float | None, gone_at: float | None
+) -> Ending | None:
+    """How it ended, from a log that has since moved on to the next job, or that it shared."""
+    found = []
+    for log in run.former_logs if last_step else ():
+        ledger = log.ledger
+        # While it may be alive, only an ending that closed a launch can be its own.
+        shared = [*ledger.withdrawn_endings, ledger.ending] if gone_at else []
+        endings = filter(None, (*ledger.earlier_endings, *shared))
+        found += [replace(one, time=one.time + log.timeline.offset) for one in endings]
+    earliest, latest = (last_step or 0) - _SAME_MOMENT, gone_at or (last_step or 0) + _SAME_INCIDENT
+    return min(
+        (e for e in found if earliest <= e.time <= latest), key=lambda e: e.time, default=None
+    )
+
+
+def _of_latest_launch(standing: list[tuple[Channel, Ending]]) -> list[Ending]:
+    """A log that began after another had ended is a new launch, unless it only echoes that end."""
+    failed = [channel for channel, ending in standing if not ending.secondary]
+    began = max((channel.timeline.launch_arrival or 0 for channel in failed), default=0)
+    job = max((int(slurm_job_id(channel) or 0) for channel, _ in standing), default=0)
+    return [
+        ending
+        for channel, ending in standing
+        if ending.time >= began - _LAST_WORDS and int(slurm_job_id(channel) or job) == job
+    ] or [ending for _, ending in standing]
 
 
 def _may_be_of_an_earlier_attempt(log: Channel, run: Run) -> bool:
@@ -108,11 +138,12 @@ def _marked_ending(run: Run, told: Ending | None) -> Ending | None:
     mark = run.exit_mark.ledger.mark if run.exit_mark else None
     if run.exit_mark is None or mark is None or mark.exit_code is None:
         return None
-    time = mark.exit_time or run.exit_mark.modified
+    time = run.exit_mark.timeline.time_of("exit") or run.exit_mark.modified
     code = 128 - mark.exit_code if mark.exit_code < 0 else mark.exit_code
     if code == 0:
         return Ending(State.FINISHED, time=time)
-    if told is not None and told.state is not State.FINISHED:
+    patience = {State.CRASHED: _SAME_INCIDENT, State.CANCELLED: _LAST_WORDS}
+    if told is not None and time - told.time < patience.get(told.state, -inf):
         return replace(told, time=time)
     if code == 128 + signal.SIGINT:
         return Ending(State.CANCELLED, time=time)

@@ -2,8 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import inf
 
-from training_exporter.runs.judging.endings import believable_launch, standing_ending
+from training_exporter.runs.judging.endings import (
+    believable_launch,
+    ending_in_former_logs,
+    standing_ending,
+)
 from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.judging.readout import Readout
 from training_exporter.runs.judging.surroundings import Surroundings
@@ -11,8 +16,11 @@ from training_exporter.runs.judging.threshold import knows_pace, stall_threshold
 from training_exporter.runs.run import Run
 from training_exporter.sources.formats import CONSOLE, EVENT_FORMATS
 from training_exporter.sources.observations import Ending
+from training_exporter.vocabulary import Cause
 
 _SAME_WRITE = 60.0
+_SIGNS_OF_LIFE = ("progress", "launch", "ending")
+_POINTS_AT_BIRTH = 1_000  # No job logs this many before we first look.
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,8 @@ class Evidence:
     reached_plan: bool
     ending: Ending | None
     ending_is_marked: bool
+    only_evaluates: bool  # Since its latest launch.
+    is_a_copy: bool
     seen_alive: bool
     process_alive: bool | None
     superseded: bool
@@ -44,21 +54,29 @@ def gather(
     last_progress, last_step = _moment(run, "progress"), _moment(run, "step")
     if _only_grows(run):
         last_progress = last_step = last_output
-    last_progress = _reconcile(last_progress, run, readout.step, memory, now)
+    elif last_progress is not None:
+        last_progress = _progress_while_away(last_progress, run, memory, now)
     launched = _latest(moment.time for c in sources if (moment := believable_launch(c)))
+    launched = launched if launched and launched >= (last_step or 0) else None
+    evaluated = _moment(run, "evaluation")
     ending, is_marked = standing_ending(run)
+    if ending and not is_marked and _only_grows(run) and _was_outgrown(ending, last_output):
+        ending = None
     process_alive = around.job.alive
     successor = run.successor
     superseded = successor is not None and (successor.started or 0) >= (last_step or 0)
-    if superseded and ending is None:
+    if ending is None and not process_alive:
+        ending = ending_in_former_logs(run, last_step, memory.gone_at)
+    if ending is None and superseded:
         ending = run.inherited_ending
+    is_a_copy = not process_alive and _is_a_copy(run)
     checkpoint_interval = around.checkpoint_interval
     return Evidence(
         started=run.started,
-        launched=launched if launched and launched >= (last_step or 0) else None,
+        launched=launched,
         last_step=last_step,
         last_progress=last_progress,
-        last_activity=_latest([_moment(run, "activity"), around.checkpoint_time(now)]),
+        last_activity=_latest([_moment(run, "activity"), evaluated, around.checkpoint_time(now)]),
         last_output=last_output,
         step=readout.step,
         threshold=stall_threshold(run, memory.threshold, checkpoint_interval),
@@ -67,7 +85,10 @@ def gather(
         reached_plan=readout.reached_plan,
         ending=ending,
         ending_is_marked=is_marked,
-        seen_alive=_was_seen_alive(run),
+        only_evaluates=evaluated is not None
+        and evaluated >= (launched or (inf if last_progress else 0)),
+        is_a_copy=is_a_copy,
+        seen_alive=not is_a_copy and _was_seen_alive(run),
         process_alive=process_alive,
         superseded=superseded,
     )
@@ -90,51 +111,49 @@ def _moment(run: Run, what: str) -> float | None:
 
 def _only_grows(run: Run) -> bool:
     """A log that the user named and in which nothing parses: its growth is its progress."""
-    return not run.has_steps and all(
-        channel.format is CONSOLE and channel.found.named and not channel.ledger.is_training
-        for channel in run.channels
+    are_named_logs = all(c.format is CONSOLE and c.found.named for c in run.channels)
+    return are_named_logs and not run.has_steps and not run.framework
+
+
+def _was_outgrown(ending: Ending, last_output: float) -> bool:
+    return ending.cause is Cause.EXCEPTION and last_output > ending.time + _SAME_WRITE
+
+
+def _progress_while_away(last_progress: float, run: Run, memory: RunMemory, now: float) -> float:
+    """Steps taken while we were not running are no older than their file, whatever its clock."""
+    main = run.sources[0] if run.sources else None
+    if main is None or memory.last_progress is None or main.timeline.stepped_live:
+        return last_progress
+    if last_progress == memory.last_progress or main.ledger.step == memory.step:
+        return last_progress
+    return (
+        max(last_progress, min(main.modified, now))
+        if main.ledger.is_wholly_timed
+        else last_progress
     )
 
 
-def _reconcile(
-    last_progress: float | None, run: Run, step: int | None, memory: RunMemory, now: float
-) -> float | None:
-    """After a restart, what we saw then is better than the times in the files."""
-    if last_progress is None or memory.last_progress is None or _only_grows(run):
-        return last_progress
-    if any(channel.timeline.stepped_live for channel in run.sources):
-        return last_progress
-    if step == memory.step:
-        return memory.last_progress
-    return max(last_progress, min(run.sources[0].modified, now))
-
-
 def _was_seen_alive(run: Run) -> bool:
-    channels = [*run.channels, *filter(None, [run.exit_mark])]
-    timelines = [channel.timeline for channel in channels]
-    if not any(timeline.grew_live for timeline in timelines) and _is_a_copy(run):
-        return False
-    if _exit_was_marked_live(run):
+    if run.exit_mark and (marked := run.exit_mark.timeline.moments.get("exit")) and marked.live:
         return True
-    if not run.has_steps:
+    if not run.has_steps and not any(channel.ledger.ending for channel in run.sources):
         return any(channel.timeline.appeared_live for channel in run.sources)
-    # Output alone is not life: anything may append to the log of a job that is over.
-    return any(moment.live for timeline in timelines for moment in timeline.moments.values())
-
-
-def _exit_was_marked_live(run: Run) -> bool:
-    """A later mute writes an old exit code again."""
-    if run.exit_mark is None or (mark := run.exit_mark.ledger.mark) is None:
-        return False
-    arrived = run.exit_mark.timeline.first_output
-    return arrived is not None and (mark.exit_time or 0) >= arrived - _SAME_WRITE
+    # Other output is not life: anything may append to the log of a job that is over, or evaluate it.
+    moments = (c.timeline.moments.get(what) for c in run.channels for what in _SIGNS_OF_LIFE)
+    return any(moment is not None and moment.live for moment in moments)
 
 
 def _is_a_copy(run: Run) -> bool:
-    """It turned up whole, with events from long ago, whatever its logs' fresh times suggest."""
+    """It turned up whole and has not grown since, whatever the fresh times of its files suggest."""
+    if not run.sources or any(channel.timeline.grew_live for channel in run.sources):
+        return False
+    turned_up = [channel for channel in run.sources if not channel.found.at_start]
+    if len(turned_up) == len(run.sources) and all(c.format.rewritten for c in turned_up):
+        return True
     return any(
-        channel.format in EVENT_FORMATS
-        and not channel.found.at_start
-        and not channel.timeline.appeared_live
-        for channel in run.channels
+        not channel.timeline.appeared_live
+        if channel.format in EVENT_FORMATS
+        else channel.timeline.appeared_live
+        and channel.ledger.measurements.loss.count > _POINTS_AT_BIRTH
+        for channel in turned_up
     )

@@ -50,7 +50,7 @@ def _remembered_ending(facts: Evidence, memory: RunMemory) -> Ending | None:
         return None
     if facts.last_step is None or memory.last_step is None or facts.last_step > memory.last_step:
         return None
-    if facts.launched and facts.launched > memory.since and memory.state is not State.FINISHED:
+    if facts.launched and facts.launched > memory.since and not facts.only_evaluates:
         return None
     return Ending(memory.state, memory.cause, memory.message, memory.since)
 
@@ -108,13 +108,9 @@ def _judge_gone(facts: Evidence, gone_at: float) -> Verdict:
         )
     if facts.superseded:
         return _superseded(facts)
-    if _only_evaluates(facts):
+    if facts.only_evaluates:
         return Verdict(State.INACTIVE, "It only evaluated, and its process is gone.", gone_at)
     return Verdict(State.ENDED, "Its process is gone, and nothing says why.", gone_at)
-
-
-def _only_evaluates(facts: Evidence) -> bool:
-    return facts.last_progress is None and facts.step is not None
 
 
 def _judge_starting(
@@ -123,7 +119,7 @@ def _judge_starting(
     since = facts.launched or facts.started or facts.last_output
     if memory.state is State.STARTING and memory.since is not None and not facts.launched:
         since = min(since, memory.since)
-    is_watched = memory.alive_since is not None and not _only_evaluates(facts)
+    is_watched = memory.alive_since is not None and not facts.only_evaluates
     patience = DAY if is_watched and not facts.superseded else stall.startup_grace
     gives_up_at = facts.last_output + max(patience, stall.startup_grace)
     if now >= gives_up_at:
@@ -153,6 +149,8 @@ def _judge_progress(facts: Evidence, memory: RunMemory, progress: float, now: fl
         return Verdict(State.FINISHED, "It reached its last step and went quiet.", deadline)
     if facts.superseded:
         return _superseded(facts)
+    if memory.state is State.INACTIVE and memory.last_progress == progress:
+        return _inactive(facts, memory)  # Whatever made it so may since have been deleted.
     gives_up_at = max(by_work - threshold + DAY, deadline + DAY / 2)
     if memory.alive_since is None or now >= gives_up_at:
         return _inactive(facts, memory)

@@ -17,6 +17,7 @@ class RunMemory(BaseModel):
     cause: Cause | None = None
     message: str = ""
     # How far it had come, and when by our clock: a log without times cannot say.
+    dates: dict[str, float] = {}  # By a digest of the file and of what happened in it.
     step: int | None = None
     last_step: float | None = None
     last_progress: float | None = None
@@ -41,3 +42,4 @@ class RunMemory(BaseModel):
         ):
             if (time := getattr(self, name)) is not None:
                 setattr(self, name, time + seconds)
+        self.dates = {key: time + seconds for key, time in self.dates.items()}

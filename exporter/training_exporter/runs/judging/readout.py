@@ -1,7 +1,6 @@
 """The numbers of a run. Where several formats hold the same one, it is taken from only one."""
 
 import re
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from math import isfinite
 
@@ -43,7 +42,8 @@ class Readout:
     def _plan(self) -> tuple[int | None, bool]:
         for channel in (*self._in_step, *(c for c in self.channels if c.ledger.step is None)):
             ledger = channel.ledger
-            if ledger.planned_steps is not None:
+            # A run that is past a plan was resumed with a longer one.
+            if ledger.planned_steps is not None and ledger.planned_steps >= (self.step or 0):
                 # A hand-written loop's bar may count only one epoch.
                 is_firm = channel.format is not CONSOLE or bool(
                     ledger.measurements.framework or ledger.measurements.declared_framework
@@ -147,7 +147,7 @@ class Readout:
             tags &= {name for name, _ in scalars}.union(without_values)
             totals = {key: count for key, count in counts.items() if key[1] in tags} | totals
             own = (one for one in measured.detectors.incidents() if one.tag in tags)
-            incidents += [_on_our_clock(one, channel.timeline.offset) for one in own]
+            incidents += channel.timeline.on_our_clock(own)
         return incidents, totals
 
 
@@ -193,12 +193,3 @@ def _was_resumed(channel: Channel) -> bool:
 @lru_cache(maxsize=8192)
 def _plain(tag: str) -> str:
     return re.sub(r"[\W_]+", "_", tag.removeprefix("train/")).lower()
-
-
-def _on_our_clock(incident: Incident, offset: float) -> Incident:
-    if not offset:
-        return incident
-    time, end = (
-        None if one is None else one + offset for one in (incident.time, incident.end_time)
-    )
-    return replace(incident, time=time, end_time=end)

@@ -30,11 +30,14 @@ class WatchedRun:
 
     def review(self, now: float) -> RunSnapshot:
         run, memory = self.run, self.memory
+        self._recall_dates()
         readout = Readout(run)
         facts = gather(run, readout, self.around, memory, now)
         self._update_process(facts, now)
         if facts.seen_alive and memory.alive_since is None:
             memory.alive_since = now
+        elif facts.is_a_copy:  # Its log may have come first, and looked new.
+            memory.alive_since = None
         verdict = judge(facts, memory, run.settings.stall, now)
         if facts.process_alive and verdict.state in LIVE and memory.alive_since is None:
             memory.alive_since = now
@@ -49,6 +52,14 @@ class WatchedRun:
         )
         self.snapshot = self._describe(readout, facts, verdict, is_archived, now)
         return self.snapshot
+
+    def _recall_dates(self) -> None:
+        if self.memory.alive_since is None:
+            return
+        dates: dict[str, float] = {}
+        for channel in {*self.run.channels, *self.run.marks}:
+            dates |= channel.timeline.recall(channel.found.path, self.memory.dates)
+        self.memory.dates = dates
 
     def _update_process(self, facts: Evidence, now: float) -> None:
         memory, job = self.memory, self.around.job
@@ -104,6 +115,7 @@ class WatchedRun:
             cause=verdict.cause,
             message=verdict.message,
             historical=self.memory.alive_since is None,
+            superseded=facts.superseded and verdict.state is State.INACTIVE,
             archived=is_archived,
             muted_until=max((mark.muted_until or 0 for mark in marks), default=0) or None,
             labels=labels,

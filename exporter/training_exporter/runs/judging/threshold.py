@@ -31,10 +31,15 @@ def stall_threshold(run: Run, remembered: float | None, checkpoint_interval: flo
     if trusted:
         return max(stall.minimum, 3 * min(trusted), 2 * (pause + min(trusted)))
     hints = [*usual, *_reported_gaps(appended)]
-    if remembered is not None:
+    has_points = max(pace.points for pace in paces) >= _TRUSTED_GAPS
+    if (
+        remembered is not None
+        and not any(channel.timeline.launch_arrival for channel in appended)
+        and has_points
+    ):
         return max(stall.minimum, remembered, 3 * max(hints, default=0))
     wait = _wait_for_first_point(appended)
-    if max(pace.points for pace in paces) < _TRUSTED_GAPS or not (hints or wait is not None):
+    if not has_points or not (hints or wait is not None):
         return max(
             stall.minimum, 2 * stall.startup_grace, 3 * max(hints, default=0), 2 * (wait or 0)
         )

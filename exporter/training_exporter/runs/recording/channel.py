@@ -15,9 +15,10 @@ from training_exporter.detectors.model import Track
 from training_exporter.runs.recording.ledger import Ledger
 from training_exporter.runs.recording.measurements import Reassigned
 from training_exporter.runs.recording.tag_table import TagTable, TagWriter
-from training_exporter.runs.recording.timeline import Timeline
+from training_exporter.runs.recording.timeline import News, Timeline
 from training_exporter.sources.discovery import Found
 from training_exporter.sources.events.names import EventFileName
+from training_exporter.sources.formats import CONSOLE
 from training_exporter.sources.observations import Launch, Observation, Skipped, TensorStats
 from training_exporter.sources.parser import Format, Parser
 from training_exporter.sources.problems import UNREADABLE, Problems
@@ -25,6 +26,7 @@ from training_exporter.sources.tail import CHUNK_BYTES, Replaced, Tail
 
 _log = logging.getLogger(__name__)
 SETTLE_SECONDS = 2.0
+_ECHO_SECONDS = 3_600.0
 _SAME_CLOCK = 15.0  # A modification time this close to now is the best arrival time we have.
 
 
@@ -44,6 +46,7 @@ class Member:
     arrival: float = nan  # Of the last bytes read.
     settle_at: float | None = None
     reported_bytes: int = 0  # A replay does not count the same damage again.
+    was_read: bool = False  # To its end, at least once.
     broken: bool = False
 
     @property
@@ -63,7 +66,7 @@ class Channel:
         self.was_caught_up = False
         self._config = config
         self._problems = problems
-        self._arrival: float | None = None
+        self._news = News()
         self._has_news = False
 
     @property
@@ -166,12 +169,26 @@ class Channel:
         just_written = abs(now - tail.modified) < _SAME_CLOCK
         member.arrival = nan
         if history <= 0:
-            self._arrival = min(tail.modified, now) if just_written else now
-            member.arrival = self._arrival - self.timeline.offset
+            self._news.arrival = min(tail.modified, now) if just_written else now
+            member.arrival = self._news.arrival - self.timeline.offset
+            self._news.is_appended |= member.was_read
+            self._forget_old_failure(member, now)
         is_complete = self.format.rewritten or (history > 0 and not just_written)
         member.settle_at = now if is_complete else now + SETTLE_SECONDS
         self._parse(member, data, is_news=start >= member.reported_bytes)
         member.reported_bytes = max(member.reported_bytes, tail.offset)
+
+    def _forget_old_failure(self, member: Member, now: float) -> None:
+        """A log's parser takes what follows a failure for its echo, but it has no clock."""
+        has_ended = self.format is CONSOLE and self.ledger.ending is not None
+        if (
+            has_ended
+            and now - (self.timeline.last_output or now) > _ECHO_SECONDS
+            and not self._news.is_new_content
+        ):
+            member.parser, member.writer = self._fresh_reader(member, member.writer.number)
+            self.ledger.expect_relaunch()
+            self._news.is_new_content = True
 
     def _parse(self, member: Member, data: bytes | None, is_news: bool) -> bool:
         """Feeds the data, or without any has the parser settle. A fault costs only this file."""
@@ -209,8 +226,8 @@ class Channel:
                     self._replay(self.ledger.measurements.table)
                     return
                 self._has_news |= has_said_more
-                if has_said_more and self._arrival is None and not isnan(member.arrival):
-                    self._arrival = min(member.arrival + self.timeline.offset, now)
+                if has_said_more and self._news.arrival is None and not isnan(member.arrival):
+                    self._news.arrival = min(member.arrival + self.timeline.offset, now)
 
     def _finish(self, now: float, settle_until: float) -> bool:
         self._settle(now, settle_until)
@@ -218,10 +235,13 @@ class Channel:
             return False
         if self._has_news or not self.was_caught_up:
             if not self.was_caught_up and not self.members[0].history_bytes:
-                self._arrival = self._arrival or (None if self.found.at_start else now)
-            self.timeline.update(self.ledger, self.modified, self._arrival, now)
+                self._news.arrival = self._news.arrival or (None if self.found.at_start else now)
+            self._news.modified = self.modified
+            self.timeline.update(self.ledger, self._news, now)
             self._report_limits()
-        self._arrival, self._has_news, self.was_caught_up = None, False, True
+        for member in self.members:
+            member.was_read = True
+        self._news, self._has_news, self.was_caught_up = News(), False, True
         if not self.format.rewritten:
             self.ledger.old_until_step = None
         return True
@@ -243,14 +263,16 @@ class Channel:
         self._replay()
         member.history_bytes = member.reported_bytes = 0
         # A table or a summary is written again with its old rows; a log begins a new life.
-        if self.format.name != "console":
+        if self.format is CONSOLE:
+            self._news.is_new_content = True
+        else:
             self.ledger.old_until_step = step
 
     def _replay(self, table: TagTable | None = None) -> None:
         self.ledger = Ledger(self.settings, self._config.limits, table)
         self._has_news = True
         for number, member in enumerate(self.members):
-            if self._arrival is None:
+            if self._news.arrival is None:
                 member.history_bytes = max(member.history_bytes, member.tail.offset)
             self._begin(member, number)
 
@@ -260,9 +282,8 @@ class Channel:
         member.broken, member.settle_at = False, None
 
     def _fresh_reader(self, member: Member, number: int) -> tuple[Parser, TagWriter]:
-        pid = member.name.pid
-        earlier = self.members[: self.members.index(member)]
-        is_new_process = pid is None or all(other.name.pid != pid for other in earlier)
+        # A process numbers its files from 0. The pid says less: containers all have the same.
+        is_new_process = member.name.pid is None or member.found.path.endswith((".0", ".0.v2"))
         parser = self.format.parser(os.path.basename(member.found.path), self._config.reading)
         return parser, TagWriter(number, member.folder, is_new_process)
 

@@ -1,8 +1,8 @@
 """Sorts the files that were found into channels."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Container, Iterable
 from contextlib import suppress
 
 from training_exporter.config.model import Config
@@ -33,6 +33,7 @@ class Channels:
         self._by_key: dict[tuple[str, str], Channel] = {}
         self._previews: dict[str, Preview] = {}
         self._undecided: set[str] = set()  # Files whose next bytes may move their folder.
+        self._dropped: deque[object] = deque(maxlen=256)
         self._needs_sorting = False
         self.by_path: dict[str, tuple[Channel, Member]] = {}
 
@@ -48,11 +49,13 @@ class Channels:
     def sync(self, now: float) -> set[Channel] | None:
         """The channels whose files changed, or None if there was nothing to do."""
         changed = self._discovery.changed_files
+        known = {member.tail.identity for member in self._members.values()} if changed else set()
         for path in list(changed):
-            self._members.pop(path, None)
+            if dropped := self._members.pop(path, None):
+                self._dropped.append(dropped.tail.identity)
             self._previews.pop(os.path.dirname(path), None)
             if found := self._discovery.files.get(path):
-                self._members[path] = self._follow(found, now)
+                self._members[path] = self._follow(found, now, known)
             changed.remove(path)
             self._needs_sorting = True
         if not self._needs_sorting:
@@ -61,12 +64,13 @@ class Channels:
         self._needs_sorting = False
         return touched
 
-    def _follow(self, found: Found, now: float) -> Member:
+    def _follow(self, found: Found, now: float, known: Container[object]) -> Member:
         format_ = found.format
         tail = Tail(found.path, self._disk, rewritten=format_.rewritten, rotates=format_ is CONSOLE)
         with suppress(OSError):  # It is looked at again, and reported, once it has a channel.
             tail.look()
-        is_history = found.at_start or tail.modified < now - _FRESH_SECONDS
+        was_moved = tail.identity in known or tail.identity in self._dropped
+        is_history = found.at_start or was_moved or tail.modified < now - _FRESH_SECONDS
         name = parse_name(os.path.basename(found.path))
         return Member(found, tail, name, history_bytes=tail.size if is_history else 0)
 

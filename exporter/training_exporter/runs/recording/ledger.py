@@ -36,6 +36,7 @@ class Ledger:
 
         self.ending: Ending | None = None
         self.earlier_endings: list[Ending | None] = []  # Of the launches before this one.
+        self.withdrawn_endings: list[Ending] = []  # Steps followed, perhaps of another job.
         self.launches = 0
         self.launch_time = nan
         self.awaiting_step = False  # Launched, and nothing has come of it yet.
@@ -50,6 +51,7 @@ class Ledger:
         self.step_time = self.bar_time = self.activity_time = nan
         # Points up to this step were read before, so arriving again does not make them new.
         self.old_until_step: int | None = None
+        self.pauses_before_ending = self._pauses = 0
         self._ending_step = -1
         self._launch_has_content = False
 
@@ -81,11 +83,11 @@ class Ledger:
                 case Ending():
                     self._end(replace(one, time=self._date(one.time, arrival)))
                 case said.Plan():
-                    self._plan(one.total_steps)
+                    self._plan(one.total_steps, arrival)
                 case said.Hparams():
                     self._add_hparams(one.values, report)
                 case said.Framework():
-                    self._identify(one.name)
+                    self._identify(writer, one.name)
                 case said.OutputFolder():
                     self.output_folders = [*self.output_folders[-_MAX_REMEMBERED:], one.path]
                 case Mark():
@@ -141,6 +143,8 @@ class Ledger:
         # Buffered lines and a last redraw of the bar come after the traceback that ended the job.
         if self.ending is not None and step <= self._ending_step:
             return
+        if self.ending is not None:
+            self.withdrawn_endings = [*self.withdrawn_endings[-_MAX_REMEMBERED:], self.ending]
         self.ending, self.awaiting_step, self.step_time = None, False, time
         self._launch_has_content = True
 
@@ -170,25 +174,40 @@ class Ledger:
         if self._launch_has_content:
             self.earlier_endings = [*self.earlier_endings[-_MAX_REMEMBERED:], self.ending]
             self.output_folders = []
+            if not self.is_wholly_timed:
+                self.measurements.loss.forget_exact_points()
         self.launches += 1
         self.launch_time, self.awaiting_step = time, True
         self.ending, self.bar_step, self._launch_has_content = None, None, False
         self.bar_pace.interrupt()
         self.measurements.relaunch(time)
 
+    def expect_relaunch(self) -> None:
+        """The next ending is another launch's, even if it reads the same."""
+        self._pauses += 1
+
     def _end(self, ending: Ending) -> None:
+        self.pauses_before_ending = self._pauses
         if ending.state is State.CRASHED:
             ending = replace(ending, message=shorten(mask_secrets(ending.message.strip()), 200))
         # A relaunch that ends before its first step must not be measured against the old steps.
         self._ending_step = -1 if self.awaiting_step or self.step is None else self.step
         self.ending, self.awaiting_step, self._launch_has_content = ending, False, True
 
-    def _plan(self, total_steps: int) -> None:
+    def _plan(self, total_steps: int, arrival: float) -> None:
+        if not self.launches and not self._launch_has_content:
+            self._launch(arrival)  # A parser only says so between two launches.
         if total_steps > 0:
             self.planned_steps = total_steps
             self.measurements.detectors.plan(total_steps)
 
-    def _identify(self, framework: str) -> None:
+    def _identify(self, writer: TagWriter, framework: str) -> None:
+        # Its arguments open a file only when training begins, not when a model is evaluated.
+        is_new_training = (
+            framework == "huggingface" and writer.is_new_process and not len(writer.slots)
+        )
+        if is_new_training and self.ending and self.is_wholly_timed:
+            self._launch(writer.opened)
         self.is_training = True
         self.measurements.declared_framework = framework or self.measurements.declared_framework
 

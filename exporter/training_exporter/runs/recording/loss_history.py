@@ -11,6 +11,7 @@ from training_exporter.arrays import Floats, Ints
 
 _BUCKETS = 128
 _EXACT_POINTS = 128
+_MAX_FIRST_POINTS = 32 * _EXACT_POINTS
 _RECENT_SECONDS = 60.0
 _MAX_PEAKS = 256
 _INDEX, _STEP, _VALUE = range(3)
@@ -18,7 +19,7 @@ _INDEX, _STEP, _VALUE = range(3)
 
 class LossHistory:
     def __init__(self) -> None:
-        self.count = 0
+        self.count = self._attempt_start = 0
         self._thinned: Floats = np.empty((3, 0))
         self._first: Floats = self._thinned
         self._last: Floats = self._thinned
@@ -26,14 +27,25 @@ class LossHistory:
 
     def add(self, steps: Ints, times: Floats, values: Floats) -> None:
         points = np.array([np.arange(self.count, self.count + len(steps)), steps, values])
-        if self.count < _EXACT_POINTS:
-            self._first = np.hstack([self._first, points[:, : _EXACT_POINTS - self.count]])
+        if (room := self._attempt_start + _EXACT_POINTS - self.count) > 0:
+            self._first = np.hstack([self._first, points[:, :room]])[:, -_MAX_FIRST_POINTS:]
         self.count += len(steps)
         self._last = np.concatenate([self._last, points[:, -_EXACT_POINTS:]], 1)[:, -_EXACT_POINTS:]
         self._thinned = np.concatenate([self._thinned, points], 1)
         if self._thinned.shape[1] > 3 * _BUCKETS:
             self._thinned = _thin(self._thinned, self.count)
         self._add_peaks(times, values)
+
+    @property
+    def points_of_attempt(self) -> int:
+        return self.count - self._attempt_start
+
+    def begin_attempt(self) -> None:
+        self._attempt_start = self.count
+
+    def forget_exact_points(self) -> None:
+        """The next launch in a log may be another job altogether."""
+        self._first = self._last = np.empty((3, 0))
 
     def _add_peaks(self, times: Floats, values: Floats) -> None:
         newest = float(times[-1])
@@ -59,7 +71,7 @@ class LossHistory:
         return self._peaks[0][1] if self._peaks else None
 
     def known_points(self) -> dict[int, float]:
-        """The first and last points exactly, to recognise the same job in another format."""
+        """Each attempt's first points, and the last, to recognise the job in another format."""
         points = np.hstack([self._first, self._last])
         return dict(zip(map(int, points[_STEP]), points[_VALUE].tolist(), strict=True))
 

@@ -60,7 +60,8 @@ class Measurements:
         self._last_orders: dict[int, int] = {}
         self._order = 0
         self._attempt_order = 0
-        self._ranked = False
+        self._first_step = 0
+        self._is_relaunched = self._ranked = False
 
     def add(self, writer: TagWriter, scalars: Scalars, times: Floats) -> None:
         table, steps, values = self.table, scalars.steps, scalars.values
@@ -106,6 +107,8 @@ class Measurements:
         if self._order > self._attempt_order:
             self.attempts += 1
             self._attempt_order = self._order
+            self._is_relaunched = True
+            self.loss.begin_attempt()
             self.detectors.relaunch()
             if self.listener:
                 self.listener(Launch(time))
@@ -184,7 +187,11 @@ class Measurements:
         if len(backwards) or (self.lead_step is not None and steps[0] < self.lead_step):
             self.rollbacks += 1
             self._attempt_order = int(track.order[backwards[-1] if len(backwards) else 0])
-        self.lead_step = int(steps[-1])
+        if self.lead_step is None:
+            self._first_step = int(steps[0])
+        elif self._is_relaunched and steps[0] <= self._first_step:
+            self.pace = Pace()  # Begun afresh, perhaps after a quick trial.
+        self.lead_step, self._is_relaunched = int(steps[-1]), False
         self.pace.add(steps, track.times)
         if track.role is Role.LOSS:
             self.loss.add(steps, track.times, track.values)

@@ -1,0 +1,126 @@
+"""Runs that are copied, moved, deleted or looked at again."""
+
+import json
+import shutil
+
+from tests.support.mishaps import (
+    BANNER,
+    CTRL_C,
+    DAY,
+    HOUR,
+    idle,
+    pages,
+)
+from tests.support.world import OOM, healthy_loss, log_lines
+
+
+def test_evaluating_an_old_run_pages_nobody(world):
+    world.job("a").train(20)
+    world.wait(7 * DAY).start().job("a").log({"test/accuracy": 0.9}, step=20)
+    assert pages(idle(world, HOUR)) == {}
+
+
+def test_an_old_run_whose_event_files_are_copied_one_after_the_other(world):
+    train, validation = world.job("source/train"), world.job("source/validation")
+    train.train(100)
+    world.now += 1
+    validation.log({"epoch_loss": 1.0}, step=100)
+    files = {
+        f"{j.path.parent.name}/{j.path.name}": j.path.read_bytes() for j in (train, validation)
+    }
+    shutil.rmtree(world.root / "source")
+    world.wait(30 * DAY).start()
+    for name, data in files.items():
+        world.write(f"a/{name}", data)
+        world.wait(2)
+    assert pages(idle(world, HOUR)) == {}
+
+
+def test_an_old_run_whose_log_is_copied_before_its_events(world):
+    source = world.job("source").train(100).path
+    data = source.read_bytes()
+    shutil.rmtree(world.root / "source")
+    world.wait(30 * DAY).start().write("a/nohup.out", log_lines(range(1, 101)) + OOM)
+    world.wait(1).wait(5).write(f"a/{source.name}", data)
+    assert pages(idle(world, 200)) == {}
+
+
+def test_a_copy_of_an_old_log_pages_nobody(world):
+    old = world.write("a/train.log", log_lines(range(1, 5000)))
+    world.wait(30 * DAY).start().write("a_backup/train.log", old.read_bytes())
+    assert pages(idle(world, 2 * HOUR)) == {}
+
+
+def test_a_copy_of_a_checkpoint_pages_nobody(world):
+    history = [{"step": s, "loss": healthy_loss(s), "epoch": s / 100} for s in range(10, 51, 10)]
+    state = json.dumps({"global_step": 50, "max_steps": 100, "log_history": history})
+    world.write("a/checkpoint-50/trainer_state.json", state)
+    world.wait(30 * DAY).start().write("best/trainer_state.json", state)
+    assert pages(idle(world, DAY + 60)) == {}
+
+
+def test_moving_a_cancelled_run_aside_pages_nobody(world):
+    world.start().job("out").train(20)
+    world.write("nohup.out", CTRL_C)
+    assert idle(world, 60).states == {"out": "cancelled"}
+    (world.root / "out").rename(world.root / "out_old")
+    world.write("nohup.out", "", mode="wb")
+    world.job("out").train(20, gap=30)
+    assert pages(world) == {}
+
+
+def test_an_old_crash_before_the_first_step_stays_quiet_when_its_log_grows(world):
+    world.write("a/nohup.out", OOM)
+    world.wait(HOUR).start().write("a/nohup.out", "session closed\n")
+    assert pages(idle(world, 200)) == {}
+
+
+def test_a_folder_that_is_deleted_and_used_again_gets_a_new_grace(world):
+    world.start().write("a/nohup.out", BANNER)
+    idle(world, 600)
+    shutil.rmtree(world.root / "a")
+    idle(world, DAY).write("a/nohup.out", BANNER)
+    assert pages(idle(world, 10)) == {}
+
+
+def test_deleting_the_latest_version_does_not_wake_the_one_before(world):
+    world.start().job("version_0").train(10)
+    world.wait(5).job("version_1").train(20, gap=30)
+    assert pages(world) == {}
+    shutil.rmtree(world.root / "version_1")
+    assert pages(idle(world, 10)) == {}
+
+
+def test_moving_a_crashed_run_aside_does_not_page_again(world):
+    world.start().job("out").train(20)
+    world.write("out/nohup.out", OOM)
+    assert pages(idle(world, 60)) == {"out": "crashed"}
+    (world.root / "out").rename(world.root / "out_old")
+    assert pages(idle(world, 60)) == {}
+
+
+def test_checkpoint_rotation_between_two_scans_neither_hides_the_run_nor_renews_a_spike(world):
+    def save(step):
+        history = [
+            {"step": s, "loss": 50.0 if 80 <= s < 84 else healthy_loss(s)}
+            for s in range(1, step + 1)
+        ]
+        state = {"global_step": step, "max_steps": 1000, "log_history": history}
+        world.write(f"a/checkpoint-{step}/trainer_state.json", json.dumps(state))
+
+    def one_second_of_serve(*hints):  # The new folder is too young to be watched.
+        world.now += 1
+        world.exporter._pass(hints, float("inf"))
+        return set(world.runs)
+
+    world.start()
+    save(100)
+    when = world.wait(1).runs["a"].incidents[0].time
+    world.write("a/checkpoint-200/model.safetensors", b"x")
+    world.wait(1200)
+    one_second_of_serve()
+    save(200)
+    shutil.rmtree(world.root / "a/checkpoint-100")  # save_total_limit=1
+    deleted = str(world.root / "a/checkpoint-100")
+    shown = [one_second_of_serve(deleted), *(one_second_of_serve() for _ in range(9))]
+    assert (world.runs["a"].incidents[0].time in (None, when), shown) == (True, [{"a"}] * 10)
