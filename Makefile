@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint tools bench rules
+.PHONY: run test lint tools bench generate rules
 
 ## Watch LOGDIR, or show the demo without it. ARGS goes to the command.
 run: $(VENV)/.installed
@@ -24,7 +24,12 @@ tools:
 bench: $(VENV)/.installed-dev tools
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
-## Write prometheus/ and alertmanager/ anew, after a change to their templates or defaults.
+## Write the generated files anew: rules, dashboards and the reference tables.
+generate: rules
+	$(BIN)/python -m grafana.source
+	$(BIN)/python scripts/write_config_reference.py
+	$(BIN)/python scripts/write_metrics_reference.py
+
 rules: $(VENV)/.installed
 	$(BIN)/python scripts/write_rules.py
 
