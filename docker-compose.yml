@@ -120,7 +120,7 @@ services:
 
   grafana:
     <<: *service
-    image: grafana/grafana:13.2.0
+    image: grafana/grafana:12.4.0
     depends_on: *configured
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_ADMIN_PASSWORD:?choose one in .env}
