@@ -2,13 +2,13 @@
 
 import time
 
-from tests.support.world import log_lines
+from tests.support.world import TRACEBACK, log_lines
 from training_exporter.sources.marks import write_mark
 from training_exporter.sources.observations import Mark
 
 HOUR, DAY = 3600, 86400
 FINISH = {"train/total_flos": 1e9, "train/train_loss": 2.0}
-CTRL_C = 'Traceback (most recent call last):\n  File "train.py", line 8, in <module>\nKeyboardInterrupt\n'
+CTRL_C = TRACEBACK.replace("KeyError: 'labels'", "KeyboardInterrupt")
 BANNER = "***** Running training *****\n  Num examples = 1,000\n  Total optimization steps = 500\n"
 
 

@@ -6,7 +6,6 @@ from enum import IntEnum
 
 from training_exporter.detectors.model import Incident
 from training_exporter.history.report.curves import Curve
-from training_exporter.history.report.silence import was_replaced
 from training_exporter.history.timeline import TimeUse
 from training_exporter.runs.snapshot import Problem, RunSnapshot
 from training_exporter.vocabulary import Role, State
@@ -35,14 +34,14 @@ class RunHistory:
 
     @property
     def state_name(self) -> str:
-        return "replaced" if was_replaced(self.run) else self.run.state.value
+        return "replaced" if self.run.superseded else self.run.state.value
 
     @property
     def standing(self) -> Standing:
         state = self.run.state
         if state is State.CRASHED:
             return Standing.FAILED
-        if state is State.CANCELLED or was_replaced(self.run):
+        if state is State.CANCELLED or self.run.superseded:
             return Standing.CANCELLED
         if state is State.FINISHED:
             return Standing.FINISHED

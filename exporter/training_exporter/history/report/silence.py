@@ -12,13 +12,9 @@ _ANNEALED = 0.005  # Of the peak learning rate.
 _TRIAL_SECONDS = 600
 
 
-def was_replaced(run: RunSnapshot) -> bool:
-    return run.state is State.INACTIVE and "later attempt" in run.reason
-
-
 def stopped_midway(run: RunSnapshot, others: Sequence[RunSnapshot], peak_rate: float) -> bool:
     """Many scripts finish without saying so, so any sign that it reached its end is believed."""
-    if run.state is not State.INACTIVE or run.last_progress is None or was_replaced(run):
+    if run.state is not State.INACTIVE or run.last_progress is None or run.superseded:
         return False
     if run.planned_steps:
         return True

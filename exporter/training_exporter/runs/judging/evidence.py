@@ -138,7 +138,7 @@ def _was_seen_alive(run: Run) -> bool:
         return True
     if not run.has_steps and not any(channel.ledger.ending for channel in run.sources):
         return any(channel.timeline.appeared_live for channel in run.sources)
-    # Other output is not life: anything may append to the log of a job that is over, or evaluate it.
+    # Other output is not life: anything may append to an old job's log, or evaluate it.
     moments = (c.timeline.moments.get(what) for c in run.channels for what in _SIGNS_OF_LIFE)
     return any(moment is not None and moment.live for moment in moments)
 
