@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.support.mishaps import idle, pages, slurm_says
+from tests.support.mishaps import DAY, idle, pages, slurm_says
 from tests.support.world import OOM, TRACEBACK, healthy_loss, log_lines
 
 
@@ -118,3 +118,10 @@ def test_real_next_job_that_overwrites_the_log_is_another_run(world):
         world, "TRAIN a 1 25 done >nohup.out 2>&1; sleep 8; TRAIN - 7 25 oom >nohup.out 2>&1"
     )
     assert states == {"a": "finished", "logs": "crashed"}
+
+
+def test_a_job_that_fails_at_once_is_not_blamed_on_the_last_of_several_old_runs(world):
+    for name in ("out/a", "out/b"):
+        world.wait(DAY).job(name).train(10)
+    world.wait(DAY).start().write("slurm-103.out", OOM)
+    assert pages(idle(world, 200)) == {"slurm-103": "crashed"}

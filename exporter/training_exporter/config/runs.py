@@ -83,9 +83,7 @@ class RunRule(RunSettings):
 
 def settings_for(run: str, defaults: RunSettings, rules: Iterable[RunRule]) -> RunSettings:
     """The defaults, with every rule that matches laid over them in order."""
-    settings = RunSettings.model_construct(
-        **{name: getattr(defaults, name) for name in RunSettings.model_fields}
-    )
+    settings = defaults
     for rule in rules:
         if match := compile_pattern(rule.match).fullmatch(run):
             captured = {"labels": settings.labels | match.groupdict()}
@@ -95,7 +93,7 @@ def settings_for(run: str, defaults: RunSettings, rules: Iterable[RunRule]) -> R
 
 def _overlay(base: _SectionT, changes: Section) -> _SectionT:
     update = {}
-    for name in changes.model_fields_set & type(base).model_fields.keys():
+    for name in changes.model_fields_set - {"match"}:
         old, new = getattr(base, name), getattr(changes, name)
         if isinstance(old, Section):
             new = _overlay(old, new)

@@ -9,6 +9,7 @@ from training_exporter.sources.formats import EVENT_FORMATS, SIDE_FORMATS
 from training_exporter.sources.observations import Ending
 from training_exporter.sources.roots import Root
 
+_DEFAULT_SETTINGS = RunSettings()
 _SLURM_LOG = re.compile(r"/slurm-(\d+)\.(?:out|err)$")
 
 
@@ -23,7 +24,7 @@ class Run:
     folder: str
     channels: list[Channel]  # The most trusted first.
     name: str = ""
-    settings: RunSettings = field(default_factory=RunSettings.model_construct)
+    settings: RunSettings = field(default_factory=lambda: _DEFAULT_SETTINGS)
     marks: list[Channel] = field(default_factory=list)  # The outermost first.
     exit_mark: Channel | None = None
     former_logs: list[Channel] = field(default_factory=list)  # Other jobs write them now.

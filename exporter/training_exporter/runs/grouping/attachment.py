@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import inf
 
 from training_exporter.runs.grouping.likeness import (
     contradicts,
@@ -11,9 +12,10 @@ from training_exporter.runs.grouping.likeness import (
     is_another_job,
     same_losses,
 )
+from training_exporter.runs.grouping.neighbours import Neighbours
 from training_exporter.runs.recording.layout import is_version_folder
 from training_exporter.runs.run import Run
-from training_exporter.sources.paths import is_within, lineage, relative_to
+from training_exporter.sources.paths import is_within, relative_to
 
 _is_log_folder = re.compile(
     r"(?:\w+[-_])?logs?|slurm(?:[-_]\w+)?|none_\w+", re.IGNORECASE
@@ -24,27 +26,26 @@ _is_standard_output = re.compile(
     re.IGNORECASE,
 ).fullmatch
 _MAX_COMPARED = 50
-_WELL_APART = 600.0
+_WELL_APART, _LONG_APART = 600.0, 3_600.0
 
 
 class Attachment:
     def __init__(self, runs: Iterable[Run], by_process: Mapping[str, str]) -> None:
         self._by_key: dict[str, Run] = {}
-        self._below: dict[str, list[Run]] = defaultdict(list)
+        self._neighbours = Neighbours()
         self._by_process = by_process
         for run in runs:
             self.offer(run)
 
     def offer(self, run: Run) -> None:
         self._by_key[run.key] = run
-        for folder in lineage(run.folder):
-            self._below[folder].append(run)
+        self._neighbours.add(run)
 
     def run_at(self, key: str) -> Run | None:
         return self._by_key.get(key)
 
     def runs_below(self, folder: str) -> list[Run]:
-        return self._below.get(folder, [])
+        return self._neighbours.below(folder)
 
     def by_evidence(self, log: Run) -> Run | None:
         for channel in log.channels:
@@ -56,10 +57,8 @@ class Attachment:
             return run
         if not log.has_loss:
             return None
-        candidates = sorted(
-            named or self._near(log), key=lambda run: abs(run.modified - log.modified)
-        )
-        return _sole([run for run in candidates[:_MAX_COMPARED] if same_losses(log, run)])
+        candidates = named[:_MAX_COMPARED] or self._near(log, within=_LONG_APART)
+        return _sole([run for run in candidates if same_losses(log, run)])
 
     def by_place(
         self, logs: Sequence[Run], settled: Mapping[Run, Run], before: Callable[[Run], str | None]
@@ -69,7 +68,11 @@ class Attachment:
         claims: dict[Run, list[Run]] = defaultdict(list)
         for log in logs:
             near = [run for run in self._near(log) if not ended_before(log, run)]
-            run = _sole(near) or next((run for run in near if run.key == before(log)), None)
+            # Among several, one that had long been silent is no likelier than a new job.
+            run = _sole(near)
+            if run and len(near) > 1 and run.modified < log.modified - _WELL_APART:
+                run = None
+            run = run or self._by_key.get(before(log) or "")
             if run in busy and log.job_id_in_names and before(log) != (run and run.key):
                 continue  # That run is another Slurm job's.
             if run is not None and (log.has_loss or _fits(log, run)):
@@ -84,11 +87,11 @@ class Attachment:
                     attached[log] = run
         return attached
 
-    def _near(self, log: Run) -> list[Run]:
+    def _near(self, log: Run, within: float = inf) -> list[Run]:
         folder = log.folder
         while not self.runs_below(folder) and _is_log_folder(os.path.basename(folder)):
             folder = os.path.dirname(folder)
-        return self.runs_below(folder)
+        return self._neighbours.closest(folder, log.modified, _MAX_COMPARED, within)
 
     def _named_by(self, log: Run) -> list[Run]:
         runs: dict[Run, None] = {}

@@ -1,7 +1,5 @@
 """Whether two sets of files tell of the same job, going by what they say."""
 
-from math import isclose, isfinite
-
 import numpy as np
 
 from training_exporter.runs.recording.loss_history import LossHistory
@@ -23,23 +21,23 @@ def same_losses(one: Run, other: Run) -> bool:
     """The same values at the same steps, allowing for rounding and for counting from 0 or 1."""
     if ended_before(one, other):  # An earlier run with the same seed.
         return False
-    points = [history.known_points() for history in _losses(other)[:2]]
     return any(
-        _agree(history.known_points(), theirs, shift)
-        for history in _losses(one)[:2]
-        for theirs in points
+        _agree(ours, theirs, shift)
+        for ours in _losses(one)[:2]
+        for theirs in _losses(other)[:2]
         for shift in (0, -1, 1)
     )
 
 
-def _agree(ours: dict[int, float], theirs: dict[int, float], shift: int) -> bool:
-    pairs = [
-        (value, theirs[step + shift])
-        for step, value in ours.items()
-        if step + shift in theirs and isfinite(value) and value
-    ]
-    equal = sum(isclose(a, b, rel_tol=1e-3, abs_tol=6e-4) for a, b in pairs)
-    return equal >= max(2, _MATCHING_SHARE * len(pairs))
+def _agree(ours: LossHistory, theirs: LossHistory, shift: int) -> bool:
+    (steps, values), (their_steps, their_values) = ours.known_points(), theirs.known_points()
+    if not len(their_steps):
+        return False
+    places = their_steps.searchsorted(steps + shift).clip(max=len(their_steps) - 1)
+    shared = (their_steps[places] == steps + shift) & np.isfinite(values) & (values != 0)
+    values = values[shared]
+    equal = np.abs(values - their_values[places[shared]]) <= np.maximum(1e-3 * np.abs(values), 6e-4)
+    return bool(equal.sum() >= max(2, _MATCHING_SHARE * len(values)))
 
 
 def ended_before(one: Run, other: Run) -> bool:

@@ -13,6 +13,7 @@ from training_exporter.runs.snapshot import RunSnapshot
 from training_exporter.sources.paths import readable_name, relative_to
 from training_exporter.vocabulary import Role, State
 
+_COPYING_SECONDS = 600.0
 LIVE = (State.STARTING, State.RUNNING, State.STALLED)
 
 
@@ -36,7 +37,8 @@ class WatchedRun:
         self._update_process(facts, now)
         if facts.seen_alive and memory.alive_since is None:
             memory.alive_since = now
-        elif facts.is_a_copy:  # Its log may have come first, and looked new.
+        elif facts.is_a_copy and now - (memory.alive_since or now) < _COPYING_SECONDS:
+            # Its log may have come first, and looked new.
             memory.alive_since = None
         verdict = judge(facts, memory, run.settings.stall, now)
         if facts.process_alive and verdict.state in LIVE and memory.alive_since is None:

@@ -23,6 +23,7 @@ class LossHistory:
         self._thinned: Floats = np.empty((3, 0))
         self._first: Floats = self._thinned
         self._last: Floats = self._thinned
+        self._known: tuple[Floats, Floats] | None = None
         self._peaks: list[tuple[float, float]] = []  # Time and value, falling in value.
 
     def add(self, steps: Ints, times: Floats, values: Floats) -> None:
@@ -30,6 +31,7 @@ class LossHistory:
         if (room := self._attempt_start + _EXACT_POINTS - self.count) > 0:
             self._first = np.hstack([self._first, points[:, :room]])[:, -_MAX_FIRST_POINTS:]
         self.count += len(steps)
+        self._known = None
         self._last = np.concatenate([self._last, points[:, -_EXACT_POINTS:]], 1)[:, -_EXACT_POINTS:]
         self._thinned = np.concatenate([self._thinned, points], 1)
         if self._thinned.shape[1] > 3 * _BUCKETS:
@@ -46,6 +48,7 @@ class LossHistory:
     def forget_exact_points(self) -> None:
         """The next launch in a log may be another job altogether."""
         self._first = self._last = np.empty((3, 0))
+        self._known = None
 
     def _add_peaks(self, times: Floats, values: Floats) -> None:
         newest = float(times[-1])
@@ -70,14 +73,17 @@ class LossHistory:
     def recent_max(self) -> float | None:
         return self._peaks[0][1] if self._peaks else None
 
-    def known_points(self) -> dict[int, float]:
-        """Each attempt's first points, and the last, to recognise the job in another format."""
-        points = np.hstack([self._first, self._last])
-        return dict(zip(map(int, points[_STEP]), points[_VALUE].tolist(), strict=True))
+    def known_points(self) -> tuple[Floats, Floats]:
+        """Steps in order, with values: each attempt's first points, and the very last ones."""
+        if self._known is None:
+            _, steps, values = np.hstack([self._first, self._last])[:, ::-1]
+            steps, latest = np.unique(steps, return_index=True)
+            self._known = steps, values[latest]
+        return self._known
 
     def recent_values(self) -> Floats:
         values: Floats = self._last[_VALUE]
-        return values[np.isfinite(values)]
+        return values.compress(np.isfinite(values))
 
     def curve(self) -> Sequence[tuple[int, float]]:
         return _Curve(self._thinned, self.count)
