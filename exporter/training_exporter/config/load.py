@@ -77,7 +77,8 @@ class _Converter:
         fields = schema.fields_of(section)
         values = {}
         for key, entry in entries.items():
-            self._places[(*location, key)] = entry.place
+            inside = (*location, key)
+            self._places[inside] = entry.place
             if key not in fields:
                 raise UserError(f"{entry.place}: {_unknown_key(key, entries, section, location)}")
             annotation = fields[key].annotation

@@ -60,7 +60,7 @@ class Blocks:
 
 
 def finite_sorted(values: Floats) -> Floats:
-    ranked = values[np.isfinite(values)]
+    ranked = values.compress(np.isfinite(values))
     ranked.sort()
     return ranked
 

@@ -26,7 +26,7 @@ class Curve:
 
     @property
     def finite(self) -> Floats:
-        return self.values[np.isfinite(self.values) & ~self.superseded]
+        return self.values.compress(np.isfinite(self.values) & ~self.superseded)
 
     def step_reaching(self, level: float) -> int | None:
         """The first step at which the curve's level is at or below `level`."""

@@ -1,6 +1,7 @@
 """Gathers what a feed says into few, large `Scalars`, in order with everything else."""
 
 from math import nan
+from typing import cast
 
 import numpy as np
 
@@ -72,7 +73,7 @@ class Collector:
                 np.insert(column, places.repeat(rows_each), singles)
                 for column, singles in zip(bulk, _columns(self._rows), strict=True)
             )
-            bulk = ids, steps, times, values
+            bulk = cast(Columns, (ids, steps, times, values))
         self._emit(bulk)
 
     def take(self) -> list[Observation]:
