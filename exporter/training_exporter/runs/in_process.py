@@ -6,8 +6,9 @@ from training_exporter.config.model import Config
 from training_exporter.config.runs import settings_for
 from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.judging.review import WatchedRun
-from training_exporter.runs.recording.channel import Channel, Member
+from training_exporter.runs.recording.channel import Channel
 from training_exporter.runs.recording.ledger import Ledger
+from training_exporter.runs.recording.member import Member
 from training_exporter.runs.recording.timeline import News
 from training_exporter.runs.run import Run
 from training_exporter.runs.snapshot import RunSnapshot
@@ -38,13 +39,13 @@ class InProcessRun:
 
     def add(self, scalars: Scalars, now: float) -> None:
         self._channel.ledger.apply(self._member.writer, [scalars], now, lambda _skipped: None)
-        self._member.tail.modified = now
-        self._channel.timeline.update(self._channel.ledger, News(now, now, is_appended=True), now)
+        self._note_output(now)
 
     def snapshot(self, now: float) -> RunSnapshot:
         if self._channel.timeline.last_output is None:
-            self._member.tail.modified = now
-            self._channel.timeline.update(
-                self._channel.ledger, News(now, now, is_appended=True), now
-            )
+            self._note_output(now)
         return self._watched.review(now)
+
+    def _note_output(self, now: float) -> None:
+        self._member.tail.modified = now
+        self._channel.timeline.update(self._channel.ledger, News(now, now, is_appended=True), now)

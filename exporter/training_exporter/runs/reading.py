@@ -9,6 +9,7 @@ from training_exporter.config.model import Config
 from training_exporter.detectors.model import Track
 from training_exporter.errors import UserError
 from training_exporter.runs.judging.readout import Readout
+from training_exporter.runs.recording.replay import read_again
 from training_exporter.runs.snapshot import Problem, RunSnapshot
 from training_exporter.runs.tracker import Tracked, Tracker
 from training_exporter.sources.observations import Launch, TensorStats
@@ -19,7 +20,8 @@ _SECONDS_BETWEEN_UPDATES = 0.25
 
 
 class Reading:
-    def __init__(self, tracker: Tracker, tracked: Tracked) -> None:
+    def __init__(self, tracker: Tracker, tracked: Tracked, config: Config) -> None:
+        self._config = config
         self._tracker = tracker
         self.runs: Sequence[RunSnapshot] = sorted(tracked.runs, key=lambda run: run.run)
         self.problems: Sequence[Problem] = [one for root in tracked.roots for one in root.problems]
@@ -30,7 +32,7 @@ class Reading:
         for channel, scalars in readout.exported_tags:
             tags = {name for name, _ in scalars}
             is_main = channel is readout.channels[0]
-            for heard in channel.read_again() if tags or is_main else ():
+            for heard in read_again(channel, self._config) if tags or is_main else ():
                 if not isinstance(heard, Track):
                     if is_main:
                         yield heard
@@ -66,4 +68,4 @@ def read_runs(
             done = sum(follower.bytes_read.values())
             on_progress(done, done + sum(channel.backlog for channel in follower.unread))
         if not tracker.busy:
-            return Reading(tracker, tracked)
+            return Reading(tracker, tracked, config)

@@ -24,7 +24,7 @@ _CLOCK_TICK = 2.0
 # Object store mounts never change a folder's time, so everything is listed now and then.
 _RELIST_SECONDS, _RELIST_SECONDS_PER_ENTRY = 30.0, 0.005
 _REST_SECONDS_PER_ENTRY = 0.0002
-_HINT = "run the exporter as a user who may read it"
+_HINT = "run the exporter as its owner or as root (MindSpore gives its summary folders mode 0700)"
 
 
 @dataclass(slots=True)

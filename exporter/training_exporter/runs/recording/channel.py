@@ -4,54 +4,27 @@ A channel knows nothing of runs, so it can move from one to another without bein
 """
 
 import logging
-import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from math import inf, isnan, nan
 
 from training_exporter.config.model import Config
 from training_exporter.config.runs import RunSettings
-from training_exporter.detectors.model import Track
 from training_exporter.runs.recording.ledger import Ledger
 from training_exporter.runs.recording.measurements import Reassigned
-from training_exporter.runs.recording.tag_table import TagTable, TagWriter
+from training_exporter.runs.recording.member import Member
+from training_exporter.runs.recording.tag_table import TagTable
 from training_exporter.runs.recording.timeline import News, Timeline
 from training_exporter.sources.discovery import Found
-from training_exporter.sources.events.names import EventFileName
 from training_exporter.sources.formats import CONSOLE
-from training_exporter.sources.observations import Launch, Observation, Skipped, TensorStats
-from training_exporter.sources.parser import Format, Parser
+from training_exporter.sources.observations import Skipped
+from training_exporter.sources.parser import Format
 from training_exporter.sources.problems import UNREADABLE, Problems
-from training_exporter.sources.tail import CHUNK_BYTES, Replaced, Tail
+from training_exporter.sources.tail import CHUNK_BYTES, Replaced
 
 _log = logging.getLogger(__name__)
 SETTLE_SECONDS = 2.0
 _ECHO_SECONDS = 3_600.0
 _SAME_CLOCK = 15.0  # A modification time this close to now is the best arrival time we have.
-
-
-@dataclass(eq=False, slots=True)
-class Member:
-    """A file of a channel."""
-
-    found: Found
-    tail: Tail
-    name: EventFileName
-    history_bytes: int  # What was there before we looked.
-    folder: str = ""
-    failing_since: float | None = None
-    resting: bool = False  # It failed, and is not tried again before the next look.
-    parser: Parser | None = None
-    writer: TagWriter = field(default_factory=lambda: TagWriter(0))
-    arrival: float = nan  # Of the last bytes read.
-    settle_at: float | None = None
-    reported_bytes: int = 0  # A replay does not count the same damage again.
-    was_read: bool = False  # To its end, at least once.
-    broken: bool = False
-
-    @property
-    def order(self) -> tuple[float, str]:
-        return self.name.created or 0.0, self.found.path
 
 
 class Channel:
@@ -186,7 +159,9 @@ class Channel:
             and now - (self.timeline.last_output or now) > _ECHO_SECONDS
             and not self._news.is_new_content
         ):
-            member.parser, member.writer = self._fresh_reader(member, member.writer.number)
+            member.parser, member.writer = member.fresh_reader(
+                member.writer.number, self._config.reading
+            )
             self.ledger.expect_relaunch()
             self._news.is_new_content = True
 
@@ -278,37 +253,5 @@ class Channel:
 
     def _begin(self, member: Member, number: int) -> None:
         member.tail.rewind()
-        member.parser, member.writer = self._fresh_reader(member, number)
+        member.parser, member.writer = member.fresh_reader(number, self._config.reading)
         member.broken, member.settle_at = False, None
-
-    def _fresh_reader(self, member: Member, number: int) -> tuple[Parser, TagWriter]:
-        # A process numbers its files from 0. The pid says less: containers all have the same.
-        is_new_process = member.name.pid is None or member.found.path.endswith((".0", ".0.v2"))
-        parser = self.format.parser(os.path.basename(member.found.path), self._config.reading)
-        return parser, TagWriter(number, member.folder, is_new_process)
-
-    def read_again(self) -> Iterator[Track | TensorStats | Launch]:
-        """Every point so far, under its final name and role. The channel itself is not changed."""
-        heard: list[Track | TensorStats | Launch] = []
-        measured = self.ledger.measurements
-        ledger = Ledger(self.settings, self._config.limits, measured.table)
-        ledger.measurements.listener = heard.append
-        ledger.measurements.declared_framework = measured.declared_framework
-        for number, member in enumerate(self.members):
-            parser, writer = self._fresh_reader(member, number)
-            for said in _observations(parser, member):
-                ledger.apply(writer, said, nan, lambda _skipped: None)
-                yield from heard
-                heard.clear()
-
-
-def _observations(parser: Parser, member: Member) -> Iterator[list[Observation]]:
-    left = 0 if member.broken else member.tail.offset
-    try:
-        with open(member.found.path, "rb") as file:
-            while left and (data := file.read(min(left, CHUNK_BYTES))):
-                left -= len(data)
-                yield parser.feed(data)
-    except OSError as error:
-        _log.warning("%s cannot be read again: %s", member.found.path, error.strerror)
-    yield parser.settle()

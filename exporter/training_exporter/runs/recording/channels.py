@@ -6,8 +6,9 @@ from collections.abc import Container, Iterable
 from contextlib import suppress
 
 from training_exporter.config.model import Config
-from training_exporter.runs.recording.channel import Channel, Member
+from training_exporter.runs.recording.channel import Channel
 from training_exporter.runs.recording.layout import EventFolder, Layout, Place, Preview
+from training_exporter.runs.recording.member import Member
 from training_exporter.sources.checkpoints import is_checkpoint
 from training_exporter.sources.discovery import Discovery, Found
 from training_exporter.sources.disk import Disk
