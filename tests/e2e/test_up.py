@@ -12,7 +12,6 @@ import trustme
 import yaml
 
 from tests.support.chat_mocks import chat_mock
-from tests.support.rules import alert_mailbox
 from tests.support.servers import (
     COMMAND,
     Prometheus,
@@ -23,6 +22,7 @@ from tests.support.servers import (
     wait_until,
     webhook,
 )
+from tests.support.smtp import smtp_server
 from tests.support.tools import require
 from training_exporter.sources.events.writer import EventWriter
 
@@ -70,7 +70,7 @@ def children(server, word):
 def test_a_killed_training_process_is_told_in_chat_and_by_mail(tmp_path):
     with ExitStack() as stack:
         bots = [stack.enter_context(chat_mock(kind)) for kind in ("dingtalk", "feishu", "wecom")]
-        mailbox = stack.enter_context(alert_mailbox(tmp_path))
+        mailbox = stack.enter_context(smtp_server(tmp_path))
         training = subprocess.Popen([sys.executable, "-c", TRAINING, tmp_path / "logs/千问/sft"])
         stack.callback(training.wait)
         stack.callback(training.kill)

@@ -1,13 +1,9 @@
 """The shipped rules, and the bundle for any config."""
 
-from contextlib import contextmanager
 from pathlib import Path
-from unittest import mock
 
 import yaml
-from aiosmtpd.smtp import SMTP
 
-from tests.support.smtp import smtp_server
 from training_exporter.config.model import Config
 from training_exporter.stack.render import render_bundle
 from training_exporter.stack.wiring import local_wiring
@@ -30,11 +26,3 @@ def write_local_bundle(folder, **settings):
     for file in render_bundle(config, local_wiring(config), home=folder):
         file.write(folder)
     return folder
-
-
-@contextmanager
-def alert_mailbox(folder):
-    """A mail server that asks for a login in the usual words, the only ones Alertmanager knows."""
-    prompts = {"AuthLoginUsernameChallenge": "Username:", "AuthLoginPasswordChallenge": "Password:"}
-    with mock.patch.multiple(SMTP, **prompts), smtp_server(folder) as mailbox:
-        yield mailbox

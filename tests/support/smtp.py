@@ -14,7 +14,7 @@ from pathlib import Path
 
 import trustme
 from aiosmtpd.controller import Controller
-from aiosmtpd.smtp import AuthResult
+from aiosmtpd.smtp import SMTP, AuthResult
 
 from tests.support.servers import free_port
 
@@ -51,6 +51,17 @@ class Mailbox:
         return "250 OK"
 
 
+class _Session(SMTP):
+    # The usual words, which are the only ones that Alertmanager knows.
+    AuthLoginUsernameChallenge = "Username:"
+    AuthLoginPasswordChallenge = "Password:"
+
+
+class _Controller(Controller):
+    def factory(self):
+        return _Session(self.handler, **self.SMTP_kwargs)
+
+
 def _authenticate(server, session, envelope, mechanism, given):
     is_right = (given.login, given.password) == (LOGIN.encode(), PASSWORD.encode())
     return AuthResult(success=is_right, handled=False)
@@ -71,7 +82,7 @@ def smtp_server(folder, tls="starttls"):
     }[tls]
     port = free_port()
     mailbox = Mailbox(port, authority_file, has_tls=tls is not None)
-    controller = Controller(
+    controller = _Controller(
         mailbox,
         "127.0.0.1",
         port,
