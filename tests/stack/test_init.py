@@ -28,6 +28,12 @@ def test_with_no_config_it_writes_the_shipped_files_and_then_has_nothing_to_do(t
     assert "up to date" in init(tmp_path)
 
 
+def test_it_says_what_the_compose_file_needs_only_when_it_writes_one(tmp_path):
+    assert "set SOURCE_DIR" in init(tmp_path / "compose")
+    assert "SOURCE_DIR" not in init(tmp_path / "compose")
+    assert "SOURCE_DIR" not in init(tmp_path / "local", "--local")
+
+
 def test_an_edited_file_stops_all_writing_unless_forced(tmp_path):
     edited = tmp_path / "prometheus/prometheus.yml"
     edited.parent.mkdir()

@@ -6,7 +6,7 @@ import click
 
 from training_exporter.cli.options import config_option
 from training_exporter.config.model import Config
-from training_exporter.stack.init import write_bundle
+from training_exporter.stack.init import COMPOSE_FILE, write_bundle
 
 
 @click.command("init")
@@ -26,5 +26,10 @@ def command(folder: Path, config: Config, local: bool, force: bool) -> None:
     for file in written:
         note = "  (holds a secret, so only you can read it; let its server read it too)"
         click.echo(f"{click.format_filename(folder / file.name)}{note if file.is_secret else ''}")
+    if any(file.name == COMPOSE_FILE for file in written):
+        click.echo(
+            "Before `docker compose up`, copy .env.example to .env and set SOURCE_DIR (a checkout "
+            "to build from) or IMAGE (one that you built) in it."
+        )
     if not written:
         click.echo(f"{click.format_filename(folder)} is up to date.")

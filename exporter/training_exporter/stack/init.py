@@ -7,7 +7,8 @@ from training_exporter.errors import UserError
 from training_exporter.stack.render import BundleFile, copied_files, render_bundle
 from training_exporter.stack.wiring import compose_wiring, local_wiring
 
-COMPOSE_FILES = ("docker-compose.yml", ".env.example")
+COMPOSE_FILE = "docker-compose.yml"
+COMPOSE_FILES = (COMPOSE_FILE, ".env.example")
 
 
 def write_bundle(config: Config, folder: Path, *, local: bool, force: bool) -> list[BundleFile]:
