@@ -72,6 +72,8 @@ class Children:
                 f"--storage.tsdb.path={self._folder.data('prometheus')}",
                 f"--storage.tsdb.retention.time={self._config.stack.retention:.0f}s",
                 f"--web.listen-address={self._wiring.prometheus.listen}",
+                # What is sent before Alertmanager is found or back is lost until it is sent again.
+                "--rules.alert.resend-delay=10s",
             ],
         )
 
