@@ -69,7 +69,7 @@ inhibit_rules:
     target_matchers: ['alertname=~"AcceleratorThrottled"']
     equal: [instance, vendor, device]
   - source_matchers: ['alertname=~"AcceleratorFault"', 'severity!="info"', 'device!=""']
-    target_matchers: ['alertname=~"AcceleratorMissing"']
+    target_matchers: ['alertname=~"AcceleratorMissing|AcceleratorContainedError"']
     equal: [instance, vendor, device]
   - source_matchers: ['alertname="TrainingExporterDown"', 'instance!=""']
     target_matchers: ['alertname!="TrainingExporterDown"']

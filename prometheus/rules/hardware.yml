@@ -87,6 +87,29 @@ groups:
             http://localhost:3000/d/training-devices?var-instance={{ $labels.instance | urlquery }}
           runbook_url: "http://localhost:9606/runbooks#acceleratorfault"
 
+      # The range bridges a failed scrape, after which the event would be told again.
+      - alert: AcceleratorContainedError
+        expr: |
+          group without (code) (
+            last_over_time(accelerator_fault_last_timestamp_seconds{code="xid_94"}[15m]) > time() - 900
+          )
+        labels:
+          severity: warning
+          notify: once
+        annotations:
+          summary: A card contained a memory error
+          description: >-
+            {{ $labels.vendor }} {{ $labels.device }} on {{ $labels.instance }} had an uncorrectable memory error (XID 94). Only the process that hit it is affected.
+          host: >-
+            {{ with printf `training_exporter_build_info{%[1]s} or last_over_time(training_exporter_build_info{%[1]s}[1h])` (printf `instance=%q` $labels.instance) | query }}{{ . | first | label "host" }}{{ end }}
+          cards: >-
+            {{ $labels.vendor }} {{ $labels.device }}
+          message: >-
+            xid_94
+          dashboard_url: >-
+            http://localhost:3000/d/training-devices?var-instance={{ $labels.instance | urlquery }}
+          runbook_url: "http://localhost:9606/runbooks#acceleratorcontainederror"
+
       - alert: AcceleratorMissing
         expr: |
           group without (sensor, reason, type, code) (

@@ -6,7 +6,7 @@ groups:
   - name: training-runs
     rules:
       # One series for each run that may page, however many exporters read it, with the user's
-      # labels. `episode` is the time of its latest event: Alertmanager never learns that an
+      # labels. `episode` is when its state began: Alertmanager never learns that an
       # inhibited alert ended, and would take the next with the same labels for a repeat.
       - record: run:training_pageable:timestamp
         expr: |
@@ -14,7 +14,9 @@ groups:
             group without (instance, job, pod, container, endpoint, service, node) (training_run_labels)
             or on (origin, run) group by (origin, run) (training_run_state or training_anomaly_last_timestamp_seconds)
           ) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(max by (origin, run) (
-            (training_run_state_since_timestamp_seconds or training_anomaly_last_timestamp_seconds or 0 * training_run_state)
+            (training_run_state_since_timestamp_seconds or on (origin, run, instance) 0 * group by (origin, run, instance) (
+              training_run_state or training_anomaly_last_timestamp_seconds
+            ))
             unless on (origin, run, instance) (
               training_run_historical == 1
               or training_run_muted_until_timestamp_seconds > time()
@@ -28,6 +30,7 @@ groups:
         expr: |
           group by (origin, run) (run:training_last_seen:timestamp unless on (origin, run, state) training_run_state == 1)
 
+      # A reader whose view of a shared folder is behind yields to one that has seen later steps.
       - alert: TrainingStalled
         expr: |
           (
@@ -37,6 +40,9 @@ groups:
             (
               (training_run_state{state=~"stalled"} == 1 unless on (origin, run, instance) training_run_historical == 1)
               unless on (origin, run) (training_run_state{state=~"crashed|ended|finished|cancelled"} == 1 unless on (origin, run, instance) training_run_historical == 1)
+              unless on (origin, run, instance) training_last_progress_timestamp_seconds < on (origin, run) group_left () max by (origin, run) (
+                training_last_progress_timestamp_seconds and on (origin, run, instance) (training_run_state{state=~"running"} == 1 unless on (origin, run, instance) training_run_historical == 1)
+              )
             ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
             or ALERTS{alertname="TrainingStalled",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
@@ -45,7 +51,7 @@ groups:
         annotations:
           summary: A run stopped making progress
           description: >-
-            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ $labels.run }} on {{ $labels.origin }} has made no progress{{ with printf `round(time() - (training_last_progress_timestamp_seconds{%[1]s} or last_over_time(training_last_progress_timestamp_seconds{%[1]s}[1h])))` $of | query }} for {{ . | first | value | humanizeDuration }}{{ end }}{{ with printf `training_step{%[1]s} or last_over_time(training_step{%[1]s}[1h])` $of | query }} at step {{ . | first | value | printf "%.0f" }}{{ with printf `training_planned_steps{%[1]s} or last_over_time(training_planned_steps{%[1]s}[1h])` $of | query }} of {{ . | first | value | printf "%.0f" }}{{ end }}{{ end }}.{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }} Its cards: {{ $nodes := printf `count(group by (instance) (card_run:training_device:info{%s})) > 1` $of | query }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ $at := printf `instance=%q,vendor=%q,device=%q` .Labels.instance .Labels.vendor .Labels.device }}{{ with printf `100 * accelerator_utilization_ratio{%s}` $at | query }} {{ . | first | value | printf "%.0f" }}%{{ end }}{{ with printf `accelerator_memory_used_bytes{%s} / 2^30` $at | query }} {{ . | first | value | printf "%.1f" }}GiB{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}.{{ end }}
+            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ $labels.run }} on {{ $labels.origin }} has made no progress{{ with printf `round(time() - (training_last_progress_timestamp_seconds{%[1]s} or last_over_time(training_last_progress_timestamp_seconds{%[1]s}[1h])))` $of | query }} for {{ . | first | value | humanizeDuration }}{{ end }}{{ with printf `training_step{%[1]s} or last_over_time(training_step{%[1]s}[1h])` $of | query }} at step {{ . | first | value | printf "%.0f" }}{{ with printf `training_planned_steps{%[1]s} or last_over_time(training_planned_steps{%[1]s}[1h])` $of | query }} of {{ . | first | value | printf "%.0f" }}{{ end }}{{ end }}.{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }} Its cards: {{ $node := . | first | label "instance" }}{{ $nodes := false }}{{ range . }}{{ if ne .Labels.instance $node }}{{ $nodes = true }}{{ end }}{{ end }}{{ $busy := . }}{{ $used := . }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ if or (not $index) (ne .Labels.instance $node) }}{{ $node = .Labels.instance }}{{ $busy = printf `100 * accelerator_utilization_ratio{instance=%q}` $node | query }}{{ $used = printf `accelerator_memory_used_bytes{instance=%q} / 2^30` $node | query }}{{ end }}{{ range $busy }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.0f%%" .Value }}{{ end }}{{ end }}{{ end }}{{ range $used }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.1fGiB" .Value }}{{ end }}{{ end }}{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}.{{ end }}
           host: >-
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `training_run_info{%[1]s,host!=""} or last_over_time(training_run_info{%[1]s,host!=""}[1h])` $of | query }}{{ . | first | label "host" }}{{ end }}
           step: >-
@@ -57,7 +63,7 @@ groups:
           duration_seconds: >-
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `round(time() - (training_last_progress_timestamp_seconds{%[1]s} or last_over_time(training_last_progress_timestamp_seconds{%[1]s}[1h])))` $of | query }}{{ . | first | value | printf "%.0f" }}{{ end }}
           cards: >-
-            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }}{{ $nodes := printf `count(group by (instance) (card_run:training_device:info{%s})) > 1` $of | query }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ $at := printf `instance=%q,vendor=%q,device=%q` .Labels.instance .Labels.vendor .Labels.device }}{{ with printf `100 * accelerator_utilization_ratio{%s}` $at | query }} {{ . | first | value | printf "%.0f" }}%{{ end }}{{ with printf `accelerator_memory_used_bytes{%s} / 2^30` $at | query }} {{ . | first | value | printf "%.1f" }}GiB{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}{{ end }}
+            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }}{{ $node := . | first | label "instance" }}{{ $nodes := false }}{{ range . }}{{ if ne .Labels.instance $node }}{{ $nodes = true }}{{ end }}{{ end }}{{ $busy := . }}{{ $used := . }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ if or (not $index) (ne .Labels.instance $node) }}{{ $node = .Labels.instance }}{{ $busy = printf `100 * accelerator_utilization_ratio{instance=%q}` $node | query }}{{ $used = printf `accelerator_memory_used_bytes{instance=%q} / 2^30` $node | query }}{{ end }}{{ range $busy }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.0f%%" .Value }}{{ end }}{{ end }}{{ end }}{{ range $used }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.1fGiB" .Value }}{{ end }}{{ end }}{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}{{ end }}
           dashboard_url: >-
             http://localhost:3000/d/training-run?var-origin={{ $labels.origin | urlquery }}&var-run={{ $labels.run | urlquery }}
           runbook_url: "http://localhost:9606/runbooks#trainingstalled"
@@ -80,7 +86,7 @@ groups:
         annotations:
           summary: A run has not taken its first step
           description: >-
-            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ $labels.run }} on {{ $labels.origin }} is still starting{{ with printf `round(time() - (training_run_state_since_timestamp_seconds{%[1]s} or last_over_time(training_run_state_since_timestamp_seconds{%[1]s}[1h])))` $of | query }} after {{ . | first | value | humanizeDuration }}{{ end }}.{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }} Its cards: {{ $nodes := printf `count(group by (instance) (card_run:training_device:info{%s})) > 1` $of | query }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ $at := printf `instance=%q,vendor=%q,device=%q` .Labels.instance .Labels.vendor .Labels.device }}{{ with printf `100 * accelerator_utilization_ratio{%s}` $at | query }} {{ . | first | value | printf "%.0f" }}%{{ end }}{{ with printf `accelerator_memory_used_bytes{%s} / 2^30` $at | query }} {{ . | first | value | printf "%.1f" }}GiB{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}.{{ end }}
+            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ $labels.run }} on {{ $labels.origin }} is still starting{{ with printf `round(time() - (training_run_state_since_timestamp_seconds{%[1]s} or last_over_time(training_run_state_since_timestamp_seconds{%[1]s}[1h])))` $of | query }} after {{ . | first | value | humanizeDuration }}{{ end }}.{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }} Its cards: {{ $node := . | first | label "instance" }}{{ $nodes := false }}{{ range . }}{{ if ne .Labels.instance $node }}{{ $nodes = true }}{{ end }}{{ end }}{{ $busy := . }}{{ $used := . }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ if or (not $index) (ne .Labels.instance $node) }}{{ $node = .Labels.instance }}{{ $busy = printf `100 * accelerator_utilization_ratio{instance=%q}` $node | query }}{{ $used = printf `accelerator_memory_used_bytes{instance=%q} / 2^30` $node | query }}{{ end }}{{ range $busy }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.0f%%" .Value }}{{ end }}{{ end }}{{ end }}{{ range $used }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.1fGiB" .Value }}{{ end }}{{ end }}{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}.{{ end }}
           host: >-
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `training_run_info{%[1]s,host!=""} or last_over_time(training_run_info{%[1]s,host!=""}[1h])` $of | query }}{{ . | first | label "host" }}{{ end }}
           step: >-
@@ -92,7 +98,7 @@ groups:
           duration_seconds: >-
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `round(time() - (training_run_state_since_timestamp_seconds{%[1]s} or last_over_time(training_run_state_since_timestamp_seconds{%[1]s}[1h])))` $of | query }}{{ . | first | value | printf "%.0f" }}{{ end }}
           cards: >-
-            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }}{{ $nodes := printf `count(group by (instance) (card_run:training_device:info{%s})) > 1` $of | query }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ $at := printf `instance=%q,vendor=%q,device=%q` .Labels.instance .Labels.vendor .Labels.device }}{{ with printf `100 * accelerator_utilization_ratio{%s}` $at | query }} {{ . | first | value | printf "%.0f" }}%{{ end }}{{ with printf `accelerator_memory_used_bytes{%s} / 2^30` $at | query }} {{ . | first | value | printf "%.1f" }}GiB{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}{{ end }}
+            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }}{{ $node := . | first | label "instance" }}{{ $nodes := false }}{{ range . }}{{ if ne .Labels.instance $node }}{{ $nodes = true }}{{ end }}{{ end }}{{ $busy := . }}{{ $used := . }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ if or (not $index) (ne .Labels.instance $node) }}{{ $node = .Labels.instance }}{{ $busy = printf `100 * accelerator_utilization_ratio{instance=%q}` $node | query }}{{ $used = printf `accelerator_memory_used_bytes{instance=%q} / 2^30` $node | query }}{{ end }}{{ range $busy }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.0f%%" .Value }}{{ end }}{{ end }}{{ end }}{{ range $used }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.1fGiB" .Value }}{{ end }}{{ end }}{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}{{ end }}
           dashboard_url: >-
             http://localhost:3000/d/training-run?var-origin={{ $labels.origin | urlquery }}&var-run={{ $labels.run | urlquery }}
           runbook_url: "http://localhost:9606/runbooks#trainingneverstarted"
@@ -122,7 +128,7 @@ groups:
         annotations:
           summary: A run crashed
           description: >-
-            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ $labels.run }} on {{ $labels.origin }} crashed{{ with printf `training_step{%[1]s} or last_over_time(training_step{%[1]s}[1h])` $of | query }} at step {{ . | first | value | printf "%.0f" }}{{ with printf `training_planned_steps{%[1]s} or last_over_time(training_planned_steps{%[1]s}[1h])` $of | query }} of {{ . | first | value | printf "%.0f" }}{{ end }}{{ end }}{{ with printf `training_run_failure_info{%[1]s,cause!=""} or last_over_time(training_run_failure_info{%[1]s,cause!=""}[1h])` $of | query }} ({{ . | first | label "cause" }}){{ end }}.{{ with printf `training_run_failure_info{%[1]s,message!=""} or last_over_time(training_run_failure_info{%[1]s,message!=""}[1h])` $of | query }} {{ . | first | label "message" }}{{ end }}
+            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ $labels.run }} on {{ $labels.origin }} crashed{{ with printf `training_step{%[1]s} or last_over_time(training_step{%[1]s}[1h])` $of | query }} at step {{ . | first | value | printf "%.0f" }}{{ with printf `training_planned_steps{%[1]s} or last_over_time(training_planned_steps{%[1]s}[1h])` $of | query }} of {{ . | first | value | printf "%.0f" }}{{ end }}{{ end }}{{ with printf `training_run_failure_info{%[1]s,cause!=""} or last_over_time(training_run_failure_info{%[1]s,cause!=""}[1h])` $of | query }} ({{ . | first | label "cause" }}){{ end }}.{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }} Its cards: {{ $node := . | first | label "instance" }}{{ $nodes := false }}{{ range . }}{{ if ne .Labels.instance $node }}{{ $nodes = true }}{{ end }}{{ end }}{{ $busy := . }}{{ $used := . }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ if or (not $index) (ne .Labels.instance $node) }}{{ $node = .Labels.instance }}{{ $busy = printf `100 * accelerator_utilization_ratio{instance=%q}` $node | query }}{{ $used = printf `accelerator_memory_used_bytes{instance=%q} / 2^30` $node | query }}{{ end }}{{ range $busy }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.0f%%" .Value }}{{ end }}{{ end }}{{ end }}{{ range $used }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.1fGiB" .Value }}{{ end }}{{ end }}{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}.{{ end }}{{ with printf `training_run_failure_info{%[1]s,message!=""} or last_over_time(training_run_failure_info{%[1]s,message!=""}[1h])` $of | query }} {{ . | first | label "message" }}{{ end }}
           host: >-
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `training_run_info{%[1]s,host!=""} or last_over_time(training_run_info{%[1]s,host!=""}[1h])` $of | query }}{{ . | first | label "host" }}{{ end }}
           step: >-
@@ -135,6 +141,8 @@ groups:
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `training_run_failure_info{%[1]s,cause!=""} or last_over_time(training_run_failure_info{%[1]s,cause!=""}[1h])` $of | query }}{{ . | first | label "cause" }}{{ end }}
           message: >-
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `training_run_failure_info{%[1]s,message!=""} or last_over_time(training_run_failure_info{%[1]s,message!=""}[1h])` $of | query }}{{ . | first | label "message" }}{{ end }}
+          cards: >-
+            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }}{{ $node := . | first | label "instance" }}{{ $nodes := false }}{{ range . }}{{ if ne .Labels.instance $node }}{{ $nodes = true }}{{ end }}{{ end }}{{ $busy := . }}{{ $used := . }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ if or (not $index) (ne .Labels.instance $node) }}{{ $node = .Labels.instance }}{{ $busy = printf `100 * accelerator_utilization_ratio{instance=%q}` $node | query }}{{ $used = printf `accelerator_memory_used_bytes{instance=%q} / 2^30` $node | query }}{{ end }}{{ range $busy }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.0f%%" .Value }}{{ end }}{{ end }}{{ end }}{{ range $used }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.1fGiB" .Value }}{{ end }}{{ end }}{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}{{ end }}
           dashboard_url: >-
             http://localhost:3000/d/training-run?var-origin={{ $labels.origin | urlquery }}&var-run={{ $labels.run | urlquery }}
           runbook_url: "http://localhost:9606/runbooks#trainingcrashed"
@@ -158,7 +166,7 @@ groups:
         annotations:
           summary: A run's process is gone
           description: >-
-            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}The process of {{ $labels.run }} on {{ $labels.origin }} went away{{ with printf `training_step{%[1]s} or last_over_time(training_step{%[1]s}[1h])` $of | query }} at step {{ . | first | value | printf "%.0f" }}{{ with printf `training_planned_steps{%[1]s} or last_over_time(training_planned_steps{%[1]s}[1h])` $of | query }} of {{ . | first | value | printf "%.0f" }}{{ end }}{{ end }}, with no error and no end marker.
+            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}The process of {{ $labels.run }} on {{ $labels.origin }} went away{{ with printf `training_step{%[1]s} or last_over_time(training_step{%[1]s}[1h])` $of | query }} at step {{ . | first | value | printf "%.0f" }}{{ with printf `training_planned_steps{%[1]s} or last_over_time(training_planned_steps{%[1]s}[1h])` $of | query }} of {{ . | first | value | printf "%.0f" }}{{ end }}{{ end }}, with no error and no end marker.{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }} Its cards: {{ $node := . | first | label "instance" }}{{ $nodes := false }}{{ range . }}{{ if ne .Labels.instance $node }}{{ $nodes = true }}{{ end }}{{ end }}{{ $busy := . }}{{ $used := . }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ if or (not $index) (ne .Labels.instance $node) }}{{ $node = .Labels.instance }}{{ $busy = printf `100 * accelerator_utilization_ratio{instance=%q}` $node | query }}{{ $used = printf `accelerator_memory_used_bytes{instance=%q} / 2^30` $node | query }}{{ end }}{{ range $busy }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.0f%%" .Value }}{{ end }}{{ end }}{{ end }}{{ range $used }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.1fGiB" .Value }}{{ end }}{{ end }}{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}.{{ end }}
           host: >-
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `training_run_info{%[1]s,host!=""} or last_over_time(training_run_info{%[1]s,host!=""}[1h])` $of | query }}{{ . | first | label "host" }}{{ end }}
           step: >-
@@ -167,6 +175,8 @@ groups:
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `training_planned_steps{%[1]s} or last_over_time(training_planned_steps{%[1]s}[1h])` $of | query }}{{ . | first | value | printf "%.0f" }}{{ end }}
           state: >-
             {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `training_run_state{%[1]s,state=~"crashed|ended|finished|cancelled"} == 1 or training_run_state{%[1]s} == 1` $of | query }}{{ . | first | label "state" }}{{ end }}
+          cards: >-
+            {{ $of := printf `origin=%q,run=%q` $labels.origin $labels.run }}{{ with printf `group by (instance, vendor, device) (card_run:training_device:info{%s})` $of | query | sortByLabel "device" | sortByLabel "instance" }}{{ $node := . | first | label "instance" }}{{ $nodes := false }}{{ range . }}{{ if ne .Labels.instance $node }}{{ $nodes = true }}{{ end }}{{ end }}{{ $busy := . }}{{ $used := . }}{{ range $index, $card := . }}{{ if lt $index 8 }}{{ if $index }}; {{ end }}{{ if $nodes }}{{ .Labels.instance }} {{ end }}{{ .Labels.vendor }} {{ .Labels.device }}:{{ if or (not $index) (ne .Labels.instance $node) }}{{ $node = .Labels.instance }}{{ $busy = printf `100 * accelerator_utilization_ratio{instance=%q}` $node | query }}{{ $used = printf `accelerator_memory_used_bytes{instance=%q} / 2^30` $node | query }}{{ end }}{{ range $busy }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.0f%%" .Value }}{{ end }}{{ end }}{{ end }}{{ range $used }}{{ if eq .Labels.device $card.Labels.device }}{{ if eq .Labels.vendor $card.Labels.vendor }} {{ printf "%.1fGiB" .Value }}{{ end }}{{ end }}{{ end }}{{ end }}{{ end }}{{ if gt (len .) 8 }}; ... ({{ len . }}){{ end }}{{ end }}
           dashboard_url: >-
             http://localhost:3000/d/training-run?var-origin={{ $labels.origin | urlquery }}&var-run={{ $labels.run | urlquery }}
           runbook_url: "http://localhost:9606/runbooks#trainingended"
@@ -214,15 +224,22 @@ groups:
             or training_anomaly_active == 1 unless on (origin, run) changes(training_step[1h]) == 0
           ))
 
+      # The first of the events that are held together. It is the alert's `episode`, so a later event
+      # makes no new alert even just after Prometheus starts, when it writes no ALERTS yet.
+      - record: kind:training_first_anomaly:timestamp
+        expr: |
+          (kind:training_first_anomaly:timestamp or max by (origin, run, kind) (kind:training_anomaly:timestamp))
+          and on (origin, run, kind) kind:training_anomaly:timestamp
+
       - alert: TrainingLossSpike
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingLossSpike"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="loss_spike"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="loss_spike"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="loss_spike"}))
             or ALERTS{alertname="TrainingLossSpike",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -255,11 +272,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingLossDiverging"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="loss_divergence"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="loss_divergence"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="loss_divergence"}))
             or ALERTS{alertname="TrainingLossDiverging",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -291,11 +308,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingLossNotFinite"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="loss_not_finite"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="loss_not_finite"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="loss_not_finite"}))
             or ALERTS{alertname="TrainingLossNotFinite",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -327,11 +344,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingLossCollapsed"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="loss_collapse"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="loss_collapse"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="loss_collapse"}))
             or ALERTS{alertname="TrainingLossCollapsed",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -363,11 +380,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingGradientExplosion"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="gradient_explosion"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="gradient_explosion"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="gradient_explosion"}))
             or ALERTS{alertname="TrainingGradientExplosion",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -399,11 +416,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingOverflow"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="overflow"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="overflow"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="overflow"}))
             or ALERTS{alertname="TrainingOverflow",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -435,11 +452,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingOutOfBounds"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="out_of_bounds"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="out_of_bounds"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="out_of_bounds"}))
             or ALERTS{alertname="TrainingOutOfBounds",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -471,11 +488,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingSlowdown"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="slowdown"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="slowdown"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="slowdown"}))
             or ALERTS{alertname="TrainingSlowdown",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -507,11 +524,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingGradientVanishing"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="gradient_vanishing"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="gradient_vanishing"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="gradient_vanishing"}))
             or ALERTS{alertname="TrainingGradientVanishing",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -543,11 +560,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingFrozenWeights"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="frozen_weights"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="frozen_weights"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="frozen_weights"}))
             or ALERTS{alertname="TrainingFrozenWeights",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -579,11 +596,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingWeightGrowth"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="weight_growth"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="weight_growth"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="weight_growth"}))
             or ALERTS{alertname="TrainingWeightGrowth",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -615,11 +632,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingLossOscillation"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="loss_oscillation"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="loss_oscillation"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="loss_oscillation"}))
             or ALERTS{alertname="TrainingLossOscillation",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -651,11 +668,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingLossPlateau"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="loss_plateau"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="loss_plateau"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="loss_plateau"}))
             or ALERTS{alertname="TrainingLossPlateau",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -687,11 +704,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingOverfitting"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="overfitting"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="overfitting"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="overfitting"}))
             or ALERTS{alertname="TrainingOverfitting",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:
@@ -723,11 +740,11 @@ groups:
         expr: |
           (
             group without (alertstate, severity, notify) (ALERTS{alertname="TrainingLearningRate"})
-            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            or on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="learning_rate"}))
           ) and on (origin, run) (
             (
               kind:training_anomaly:timestamp{kind="learning_rate"}
-            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp)
+            ) and on (origin, run) topk by (origin, run) (1, run:training_pageable:timestamp) * on (origin, run) group_left (episode) count_values by (origin, run) ("episode", floor(kind:training_first_anomaly:timestamp{kind="learning_rate"}))
             or ALERTS{alertname="TrainingLearningRate",alertstate="firing"} and on (origin, run) run:training_alerts_held:info
           )
         labels:

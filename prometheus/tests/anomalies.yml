@@ -123,3 +123,15 @@ tests:
         exp_samples:
           - {labels: '{alertname="TrainingLossDiverging",severity="critical",run="lasting"}', value: 1}
           - {labels: '{alertname="TrainingLossNotFinite",severity="critical",run="untimed"}', value: 1}
+
+  - name: an episode is named after its kind's first event, whatever else happens to the run
+    interval: 1m
+    input_series:
+      - {series: 'training_anomaly_last_timestamp_seconds{origin="n1",run="r",kind="loss_spike",tag="t"}', values: -30 50x18 1190}
+      - {series: 'training_anomaly_last_timestamp_seconds{origin="n1",run="r",kind="overflow",tag="t"}', values: -10x20}
+      - {series: 'training_run_state_since_timestamp_seconds{origin="n1",run="r"}', values: -5x20}
+    promql_expr_test:
+      - {expr: 'sum(kind:training_first_anomaly:timestamp{kind="loss_spike"})', eval_time: 2m, exp_samples: [{labels: '{}', value: -30}]}
+      - expr: count by (episode) (count_over_time(ALERTS{alertname="TrainingLossSpike"}[1h]))
+        eval_time: 20m
+        exp_samples: [{labels: '{episode="-30"}', value: 1}, {labels: '{episode="1190"}', value: 1}]

@@ -86,3 +86,15 @@ tests:
         exp_samples:
           - {labels: '{alertname="AcceleratorMissing",device="lost"}', value: 1}
           - {labels: '{alertname="AcceleratorBackendDown"}', value: 1}
+
+  - name: a contained memory error is one warning, through a failed scrape too
+    interval: 1m
+    input_series:
+      - {series: 'accelerator_fault_last_timestamp_seconds{instance="a",vendor="nvidia",device="3",code="xid_94"}', values: _ 50 stale _ 50x20}
+    alert_rule_test:
+      - {eval_time: 0m, alertname: AcceleratorContainedError, exp_alerts: []}
+      - {eval_time: 17m, alertname: AcceleratorContainedError, exp_alerts: []}
+    promql_expr_test:
+      - expr: sum by (alertname, severity, device) (count_over_time(ALERTS{alertname!="Watchdog"}[1h]))
+        eval_time: 5m
+        exp_samples: [{labels: '{alertname="AcceleratorContainedError",severity="warning",device="3"}', value: 5}]

@@ -46,6 +46,8 @@ tests:
       - {series: 'training_run_state{origin="n1",run="r",state="crashed"}', values: 0x2 1x5}
       - {series: 'training_run_state_since_timestamp_seconds{origin="n1",run="r"}', values: 0x2 180x5}
       - {series: 'training_run_failure_info{origin="n1",run="r",cause="communication",message="NCCL {{ timeout }}"}', values: _x3 1x5}
+      - {series: 'training_run_device{origin="n1",run="r",vendor="amd",device="2"}', values: 1x8}
+      - {series: 'accelerator_utilization_ratio{vendor="amd",device="2"}', values: 1x8}
     alert_rule_test:
       - {eval_time: 2m, alertname: TrainingCrashed, exp_alerts: []}
       - eval_time: 3m
@@ -54,18 +56,20 @@ tests:
           - exp_labels: {severity: critical, origin: n1, run: r, episode: "0"}
             exp_annotations:
               summary: A run stopped making progress
-              description: r on n1 has made no progress.
+              description: "r on n1 has made no progress. Its cards: amd 2: 100%."
+              cards: "amd 2: 100%"
               state: crashed
               dashboard_url: http://localhost:3000/d/training-run?var-origin=n1&var-run=r
               runbook_url: http://localhost:9606/runbooks#trainingstalled
-              <<: {host: "", step: "", planned_steps: "", duration_seconds: "", cards: ""}
+              <<: {host: "", step: "", planned_steps: "", duration_seconds: ""}
       - eval_time: 3m
         alertname: TrainingCrashed
         exp_alerts:
           - exp_labels: {severity: critical, notify: once, origin: n1, run: r, cause: communication, episode: "180"}
             exp_annotations:
               summary: A run crashed
-              description: r on n1 crashed (communication). NCCL {{ timeout }}
+              description: "r on n1 crashed (communication). Its cards: amd 2: 100%. NCCL {{ timeout }}"
+              cards: "amd 2: 100%"
               state: crashed
               cause: communication
               message: NCCL {{ timeout }}
@@ -167,3 +171,18 @@ tests:
         eval_time: 32m
         exp_samples: [{labels: '{}', value: 33}]
       - {expr: 'ALERTS{run="deleted"}', eval_time: 10m, exp_samples: []}
+
+  - name: a reader that is behind raises no stall while another sees later steps
+    interval: 1m
+    input_series:
+      - {series: 'training_run_state{instance="behind",origin="nfs",run="r",state="stalled"}', values: 1x9}
+      - {series: 'training_last_progress_timestamp_seconds{instance="behind",origin="nfs",run="r"}', values: -600x9}
+      - {series: 'training_run_state{instance="current",origin="nfs",run="r",state="running"}', values: 1x7 0 0}
+      - {series: 'training_run_state{instance="current",origin="nfs",run="r",state="stalled"}', values: 0x7 1 1}
+      - {series: 'training_last_progress_timestamp_seconds{instance="current",origin="nfs",run="r"}', values: 0+60x2 120x6}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: TrainingStalled, exp_alerts: []}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 8m
+        exp_samples: [{labels: '{alertname="TrainingStalled",origin="nfs",run="r"}', value: 1}]

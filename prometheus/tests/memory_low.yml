@@ -46,6 +46,8 @@ tests:
       - {series: 'accelerator_memory_total_bytes{instance="a",vendor="nvidia",device="1"}', values: 80e9x70}
       - {series: 'accelerator_memory_used_bytes{instance="npu",vendor="ascend",device="0"}', values: 30e9x4 4.2e9x30}
       - {series: 'accelerator_memory_total_bytes{instance="npu",vendor="ascend",device="0"}', values: 34e9x30}
+      - {series: 'accelerator_memory_used_bytes{instance="small-job",vendor="nvidia",device="0"}', values: 9e9x4 0x30}
+      - {series: 'accelerator_memory_total_bytes{instance="small-job",vendor="nvidia",device="0"}', values: 80e9x70}
       - {series: 'training_exporter_build_info{instance="npu",host="atlas"}', values: 1x30}
     promql_expr_test:
       - expr: &firing count by (alertname, severity, run, instance) (ALERTS{alertstate="firing",alertname=~"Accelerator.*"})
@@ -53,6 +55,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="AcceleratorMemoryLow",severity="warning",instance="a"}', value: 1}
           - {labels: '{alertname="AcceleratorMemoryLow",severity="warning",instance="npu"}', value: 1}
+          - {labels: '{alertname="AcceleratorMemoryLow",severity="warning",instance="small-job"}', value: 1}
       - {expr: *firing, eval_time: 30m, exp_samples: []}
 
   - name: a worker's card is joined by its job to the latest run that has it, seen by two readers
@@ -139,3 +142,73 @@ tests:
       - {series: 'training_run_muted_until_timestamp_seconds{instance="mute",origin="o",run="muted"}', values: 9000x30}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing",alertname="AcceleratorMemoryLow"}[1h])', eval_time: 30m, exp_samples: []}
+
+  - name: on a shared card, only a run that lost its own memory is told
+    interval: 1m
+    input_series:
+      - {series: 'accelerator_memory_used_bytes{instance="a",vendor="nvidia",device="0"}', values: 60e9x4 5e9x30}
+      - {series: 'accelerator_memory_total_bytes{instance="a",vendor="nvidia",device="0"}', values: 80e9x30}
+      - {series: 'training_run_device{instance="a",origin="o",run="small",vendor="nvidia",device="0"}', values: 1x30}
+      - {series: 'training_run_device_memory_bytes{instance="a",origin="o",run="small",vendor="nvidia",device="0"}', values: 5e9x2 5.5e9 5e9x30}
+      - {series: 'training_run_state{instance="a",origin="o",run="small",state="running"}', values: 1x30}
+      - {series: 'training_run_device{instance="a",origin="o",run="died",vendor="nvidia",device="0"}', values: 1x30}
+      - {series: 'training_run_device_memory_bytes{instance="a",origin="o",run="died",vendor="nvidia",device="0"}', values: 55e9x4 stale}
+      - {series: 'training_run_state{instance="a",origin="o",run="died",state="running"}', values: 1x30}
+      # The other ranks keep a context on the card of the one that died.
+      - {series: 'accelerator_memory_used_bytes{instance="b",vendor="nvidia",device="0"}', values: 60e9x4 3e9x30}
+      - {series: 'accelerator_memory_total_bytes{instance="b",vendor="nvidia",device="0"}', values: 80e9x30}
+      - {series: 'training_run_device{instance="b",origin="o",run="lost-a-rank",vendor="nvidia",device="0"}', values: 1x30}
+      - {series: 'training_run_device_memory_bytes{instance="b",origin="o",run="lost-a-rank",vendor="nvidia",device="0"}', values: 60e9x4 3e9x30}
+      - {series: 'training_run_state{instance="b",origin="o",run="lost-a-rank",state="running"}', values: 1x30}
+      # A driver that gives no memory per process.
+      - {series: 'accelerator_memory_used_bytes{instance="c",vendor="nvidia",device="0"}', values: 60e9x4 5e9x30}
+      - {series: 'accelerator_memory_total_bytes{instance="c",vendor="nvidia",device="0"}', values: 80e9x30}
+      - {series: 'training_run_device{instance="c",origin="o",run="unmeasured",vendor="nvidia",device="0"}', values: 1x30}
+      - {series: 'training_run_state{instance="c",origin="o",run="unmeasured",state="running"}', values: 1x30}
+      - {series: 'training_run_device{instance="c",origin="o",run="neighbour",vendor="nvidia",device="0"}', values: 1x30}
+      - {series: 'training_run_state{instance="c",origin="o",run="neighbour",state="running"}', values: 1x4 0x30}
+      - {series: 'training_run_state{instance="c",origin="o",run="neighbour",state="finished"}', values: 0x4 1x30}
+      - {series: 'training_run_state_since_timestamp_seconds{instance="c",origin="o",run="neighbour"}', values: 0x4 290x30}
+      - {series: 'accelerator_memory_used_bytes{instance="d",vendor="nvidia",device="0"}', values: 60e9x4 1e9 1e9 60e9x3 1e9x20}
+      - {series: 'accelerator_memory_total_bytes{instance="d",vendor="nvidia",device="0"}', values: 80e9x30}
+      - {series: 'training_run_device{instance="d",origin="o",run="earlier",vendor="nvidia",device="0"}', values: 1x30}
+      - {series: 'training_run_state{instance="d",origin="o",run="earlier",state="running"}', values: 1x4 0x30}
+      - {series: 'training_run_state{instance="d",origin="o",run="earlier",state="finished"}', values: 0x4 1x30}
+      - {series: 'training_run_state_since_timestamp_seconds{instance="d",origin="o",run="earlier"}', values: 0x4 290x30}
+      - {series: 'training_run_device{instance="d",origin="o",run="died-later",vendor="nvidia",device="0"}', values: _x6 1x30}
+      - {series: 'training_run_state{instance="d",origin="o",run="died-later",state="running"}', values: _x6 1x30}
+    promql_expr_test:
+      - expr: &ever group by (run, instance) (count_over_time(ALERTS{alertstate="firing",alertname=~"Accelerator.*"}[1h]))
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{run="died"}', value: 1}
+          - {labels: '{run="lost-a-rank"}', value: 1}
+          - {labels: '{run="died-later"}', value: 1}
+
+  - name: with MIG the instances count, and the card that adds them up does not
+    interval: 1m
+    input_series:
+      - {series: 'accelerator_memory_used_bytes{instance="a",vendor="nvidia",device="3"}', values: 35e9x4 5e9x30}
+      - {series: 'accelerator_memory_total_bytes{instance="a",vendor="nvidia",device="3"}', values: 80e9x30}
+      - {series: 'accelerator_memory_used_bytes{instance="a",vendor="nvidia",device="3/0"}', values: 30e9x4 1e8x30}
+      - {series: 'accelerator_memory_total_bytes{instance="a",vendor="nvidia",device="3/0"}', values: 40e9x30}
+      - {series: 'accelerator_memory_used_bytes{instance="a",vendor="nvidia",device="3/1"}', values: 5e9x30}
+      - {series: 'accelerator_memory_total_bytes{instance="a",vendor="nvidia",device="3/1"}', values: 40e9x30}
+      - {series: 'training_run_device{instance="a",origin="o",run="finished",vendor="nvidia",device="3/0"}', values: 1x30}
+      - {series: 'training_run_state{instance="a",origin="o",run="finished",state="running"}', values: 1x4 0x30}
+      - {series: 'training_run_state{instance="a",origin="o",run="finished",state="finished"}', values: 0x4 1x30}
+      - {series: 'training_run_state_since_timestamp_seconds{instance="a",origin="o",run="finished"}', values: 0x4 290x30}
+      - {series: 'training_run_device{instance="a",origin="o",run="small",vendor="nvidia",device="3/1"}', values: 1x30}
+      - {series: 'training_run_state{instance="a",origin="o",run="small",state="running"}', values: 1x30}
+      - {series: 'training_run_device{instance="a",origin="o",run="small",vendor="nvidia",device="3"}', values: 1x30}
+      - {series: 'accelerator_memory_used_bytes{instance="b",vendor="nvidia",device="3"}', values: 30e9x4 1e8x30}
+      - {series: 'accelerator_memory_total_bytes{instance="b",vendor="nvidia",device="3"}', values: 80e9x30}
+      - {series: 'accelerator_memory_used_bytes{instance="b",vendor="nvidia",device="3/0"}', values: 30e9x4 1e8x30}
+      - {series: 'accelerator_memory_total_bytes{instance="b",vendor="nvidia",device="3/0"}', values: 40e9x30}
+      - {series: 'training_run_device{instance="b",origin="o",run="died",vendor="nvidia",device="3/0"}', values: 1x30}
+      - {series: 'training_run_state{instance="b",origin="o",run="died",state="running"}', values: 1x30}
+    promql_expr_test:
+      - expr: *ever
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{run="died"}', value: 1}

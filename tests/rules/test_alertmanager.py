@@ -4,8 +4,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.support.rules import alert_mailbox, write_local_bundle
+from tests.support.rules import write_local_bundle
 from tests.support.servers import alertmanager, wait_until, webhook
+from tests.support.smtp import smtp_server
 
 
 @contextmanager
@@ -87,6 +88,13 @@ def test_a_cause_that_is_not_sent_holds_nothing_back(shared):
     assert held_back(shared[0], demoted, spike, case="demoted") == []
 
 
+@pytest.mark.parametrize("symptom", ["AcceleratorMissing", "AcceleratorContainedError"])
+def test_a_fault_holds_back_the_symptoms_of_its_own_card_only(shared, symptom):
+    own, other = (alert(symptom, instance=symptom, device=device) for device in "01")
+    fault = alert("AcceleratorFault", instance=symptom, device="0")
+    assert held_back(shared[0], own, other, fault, case=symptom) == [own]
+
+
 def test_a_dead_exporter_holds_back_its_own_node_only(shared):
     own = alert("AcceleratorOverheating", instance="dead")
     others = [
@@ -143,7 +151,7 @@ def test_mail_is_plain_text_in_the_chosen_language(
 ):
     facts = {"host": "gpu1", "step": "330", "planned_steps": "1000", "cause": "out_of_memory"}
     crash = alert("TrainingCrashed", notify="once", origin="n1", run="视觉/<b>{{ x }}")
-    with alert_mailbox(tmp_path) as mailbox:
+    with smtp_server(tmp_path) as mailbox:
         monkeypatch.setenv("SSL_CERT_FILE", mailbox.environment["SSL_CERT_FILE"])
         with routing(tmp_path, mail=mailbox.settings, language=language) as (manager, _):
             manager.post_alerts([{**crash, "annotations": {"description": "It crashed.", **facts}}])

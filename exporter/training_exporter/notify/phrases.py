@@ -101,6 +101,12 @@ TOPICS = {
     "AcceleratorFault": Topic(
         "Hardware fault on a card", "加速卡硬件故障", message=Phrase("Code", "故障码")
     ),
+    "AcceleratorContainedError": Topic(
+        "A card contained a memory error",
+        "加速卡出现显存错误（已隔离）",
+        message=Phrase("Code", "故障码"),
+        note=Phrase("Only the process that hit it is affected.", "只有触发该错误的进程受影响。"),
+    ),
     "AcceleratorMissing": Topic("A card has disappeared", "加速卡掉卡"),
     "AcceleratorBackendDown": Topic(
         "Driver does not answer", "驱动无响应", message=Phrase("Vendor", "厂商")
