@@ -169,3 +169,14 @@ def test_sensitivity(factor, found_by):
     loss = raised(falling(2000, noise=0.003), 1500, 1503, factor)
     levels = ("low", "normal", "high")
     assert [each for each in levels if Run(sensitivity=each).log(loss=loss).kinds] == found_by
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_noisy_loss_whose_level_triples_diverges_unless_it_was_rolled_back(seed):
+    steps = np.arange(3000)
+    level, noise = 1 + 4 * np.exp(-steps / 300), scatter(3000, 0.6, seed)
+    assert Run().log(loss=level * noise).loss_kinds == []
+    tripled = Run().log(loss=raised(level * noise, 2400, None, 3))
+    assert 2400 < tripled.only(Kind.LOSS_DIVERGENCE).step < 2600
+    again = np.r_[steps[:2000], steps[100:1100]]
+    assert Run().log(steps=again, loss=level[again] * noise).loss_kinds == []

@@ -26,6 +26,9 @@ RECORD_HEADROOM = 1.2
 # A slow rise is this share above the best level; more is asked of a loss that has never fallen.
 DRIFT = 0.2
 DRIFT_UNTRAINED = 0.5
+# A noisy loss's level must double, and also rise by this many of its usual moves and this share.
+LEVEL_MOVES = 12
+LEVEL_OF_START = 0.1
 SEVERAL_FOLD = 3.0
 TRAINED = 0.15  # A loss has fallen once it is this share below its start.
 LARGEST_START = 2.5  # A higher one says more about the initialisation than about the loss's scale.
@@ -66,11 +69,16 @@ class Band:
         self.trained = False  # The loss is of the sort that falls, and has fallen.
         self.start = 0.0  # The highest level of the warm-up.
         self._best = inf
+        self._resumed_at = 0
         self._low = inf
         self._values: list[float] = []
         self._heights: list[float] = []
         self._climbs: list[float] = []
         self._windows: deque[Window] = deque()
+
+    def note_resume(self) -> None:
+        self._resumed_at = self.count
+        self.drift_limit = max(self.drift_limit, self.limits[0])
 
     def learn(self, values: list[float]) -> None:
         if self.count:
@@ -128,6 +136,18 @@ class Band:
                 base + caution * max(DRIFT_UNTRAINED * abs(base), noise),
                 caution * (SEVERAL_FOLD * max(self.start, CHANCE) + noise),
             )
+        if 0 < self._low < min(noise, self.start / 2) and self._knows_level():
+            self.drift_limit = min(self.drift_limit, self._doubled(levels, caution))
+
+    def _knows_level(self) -> bool:
+        """Whether each block gives a level of its own, and all of them are of this attempt."""
+        return self.block >= WINDOW and self._windows[0].end > self._resumed_at + self.block
+
+    def _doubled(self, levels: Sequence[float], caution: float) -> float:
+        """The level of a noisy loss is far steadier than its points, so less of a rise shows."""
+        move = median(abs(a - b) for a, b in pairwise(levels))
+        start = min(self.start, LARGEST_START)
+        return self._low + caution * max(self._low, LEVEL_MOVES * move, LEVEL_OF_START * start)
 
     def _noise(self, ranked: list[float]) -> float:
         noise = max(USUAL_HEADROOM * ranked[len(ranked) * 3 // 4], RECORD_HEADROOM * ranked[-1])

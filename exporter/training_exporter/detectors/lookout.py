@@ -1,6 +1,6 @@
 """Holds each loss against the band, and teaches the band the ones that pass."""
 
-from math import inf
+from math import inf, isnan
 from statistics import median
 from typing import NamedTuple
 
@@ -36,6 +36,11 @@ class Lookout:
         due = band.block + lag
         # A zero says nothing of the band if it is a collapse, or if there has been nothing else.
         skipped = 0.0 if band.level > NEGLIGIBLE or not band.count else inf
+        block = values[start : min(stop, start + due - len(unlearnt))]
+        if len(block) > LONGEST_RUNG and _is_routine(block, lowest, skipped):
+            unlearnt += block
+            last = start + len(block) - 1
+            return self._end_block(last, lag) if len(unlearnt) >= due else Stop(last)
         for index in range(start, stop):
             value = values[index]
             if value > lowest:
@@ -67,3 +72,8 @@ class Lookout:
         band.learn(unlearnt[:-lag])
         del unlearnt[:-lag]
         return Stop(index, learnt=True)
+
+
+def _is_routine(block: list[float], limit: float, skipped: float) -> bool:
+    """The same test as `scan` makes of each value, at the speed of the built-in functions."""
+    return not isnan(sum(block)) and max(block) <= limit and skipped not in block

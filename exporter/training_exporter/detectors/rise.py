@@ -152,6 +152,7 @@ class LossRise(Detector):
         if len(self._settling) < SETTLING:
             return
         self._resume, now, band = None, median(self._settling), self._lookout.band
+        band.note_resume()
 
         def is_over(rise: Rise) -> bool:
             return now <= rise.recovered or resume.step < rise.start_step
@@ -164,7 +165,9 @@ class LossRise(Detector):
             yield DIVERGENCE.ends(at)
         # Carrying on from the same step with a several-fold loss is a checkpoint loaded badly.
         broken = resume.carries_on and band.trained and now > SEVERAL_FOLD * abs(band.level)
-        if now > (band.level + band.limits[-1]) / 2 and not (self._spike or broken):
+        # So few points of a noisy loss cannot show where an earlier checkpoint is.
+        unknown = not resume.carries_on and 0 < 2 * band.level < band.limits[0]
+        if (unknown or now > (band.level + band.limits[-1]) / 2) and not (self._spike or broken):
             self._start_afresh()
 
     def _start_afresh(self) -> None:

@@ -53,13 +53,17 @@ class Slowdown(Detector):
 
     def _timed_points(self, track: Track) -> list[int]:
         """The first point of each stride that was not written in a burst with the one before."""
-        times, found = track.times, []
-        apart = ~(np.abs(times - np.concatenate(([self._time], times[:-1]))) < BURST)
-        for index in apart.nonzero()[0].tolist():
-            if (stride := (self._losses + index) // STRIDE) != self._stride:
-                self._stride = stride
-                found.append(index)
+        times = track.times
+        apart = (~(np.abs(times - np.concatenate(([self._time], times[:-1]))) < BURST)).nonzero()[0]
+        strides = np.concatenate(([self._stride], (self._losses + apart) // STRIDE))
+        firsts = apart[strides[1:] != strides[:-1]]
+        self._stride = int(strides[-1])
         self._time, self._losses = float(times[-1]), self._losses + len(times)
+        # Of several in a row without a time, the last has the effect of them all.
+        is_needed = np.isfinite(times[firsts])
+        is_needed[:-1] |= is_needed[1:]
+        is_needed[-1:] = True
+        found: list[int] = firsts[is_needed].tolist()
         return found
 
     def _time_losses(self, track: Track) -> Iterator[Signal]:
