@@ -74,3 +74,12 @@ def test_leaves_other_text_alone(text):
 def test_shorten_cuts_between_characters():
     assert shorten("损失", 6) == "损失"
     assert shorten("损失很高", 10) == "损失…"
+
+
+def test_credentials_in_prose_are_masked():
+    key = "0a1b" * 8
+    assert mask_secrets(f"Incorrect API key provided: {key}") == "Incorrect API key provided: ***"
+    assert mask_secrets(f"Invalid token '{key}'") == "Invalid token '***'"
+    assert mask_secrets("the password is hunter22") == "the password is ***"
+    for harmless in ("the password is incorrect", "token 151643 is out of range"):
+        assert mask_secrets(harmless) == harmless

@@ -41,6 +41,10 @@ _CREDENTIALS = tuple(
         r"(?i)([?&](?:key|sig|sign|signature|x-amz-signature|x-goog-signature)=)[^\s&\"']+",
         r"(/bot/v2/hook/|hooks\.slack\.com/services/|/api/webhooks/|api\.telegram\.org/bot)[\w:/-]+",
         r"(?i)\b(Bearer +)[\w.~+/=-]{8,}",
+        # In prose, only a word with a digit in it is taken for the credential.
+        r"(?i)\b((?:api[ _-]?key|(?:access|secret) key|token)(?: is| provided| passed)?:? +['\"]?)"
+        r"(?=[\w.~+/=-]{0,80}\d)[\w.~+/=-]{16,}",
+        r"(?i)\b(password(?: is)? +['\"]?)(?=[^\s'\"]{0,80}\d)[^\s'\"]{6,}",
         r"(wandb login +(?:--\w+ +)?)[\w-]{20,}",
         r"()(?<![A-Za-z0-9])(?:hf_[A-Za-z0-9]{20,}|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}"
         r"|glpat-[\w-]{16,}|sk-[\w-]{16,}|xox[abeprs]-[\w-]{10,}|wandb_v1_\w{20,}"
