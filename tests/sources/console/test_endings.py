@@ -54,6 +54,17 @@ DURING = "\nDuring handling of the above exception, another exception occurred:\
         ("ImportError: libnccl.so.2: cannot open shared object file", "exception"),
         ("FileNotFoundError: No such file: '/data/nan/info.json'", "exception"),
         ("StopIteration", "exception"),
+        ("KeyError: 'nccl'", "exception"),
+        ("FileNotFoundError: No such file: '/data/gloo/a.bin'", "exception"),
+        ("AttributeError: module 'numpy' has no attribute 'Inf'", "exception"),
+        ("RuntimeError: NCCL error in: x\nCuda failure 2 'out of memory'", "out_of_memory"),
+        (
+            "RuntimeError: unable to write to file </torch_1_2>: No space left on device (28)",
+            "host_out_of_memory",
+        ),
+        ("OSError: [WinError 1455] The paging file is too small", "host_out_of_memory"),
+        ("RuntimeError: [enforce fail at container.cc:603] . unexpected pos 9 vs 4", "disk_full"),
+        ("RuntimeError: Triton Error [CUDA]: an illegal memory access", "device_error"),
         ("hub.errors.OfflineModeIsEnabled: no network", "exception"),
         ("KeyboardInterrupt", "cancelled"),
         (SIGNALLED.format(2), "cancelled"),
@@ -226,3 +237,41 @@ def test_values_come_before_the_ending_that_follows_them():
 def test_the_message_holds_no_secret():
     ending = read(traceback("OSError: 401 for https://hub.test/m?access_token=abc123")).ending
     assert ending.message.endswith("access_token=***")
+
+
+@pytest.mark.parametrize("spell", [str, str.upper, str.lower])
+@pytest.mark.parametrize(
+    ("line", "outcome"),
+    [
+        ("CUDA out of memory. Tried to allocate 2.00 GiB", "out_of_memory"),
+        ("2026-03-02 09:00:00 - ERROR - Training failed: CUDA out of memory.", "out_of_memory"),
+        ("[ERROR] RuntimeError: NPU out of memory", "out_of_memory"),
+        ("Error during training: [Errno 28] No space left on device", "disk_full"),
+        ("Training failed with exit code 1", "exception"),
+        ("训练失败：形状不匹配", "exception"),
+        ("zsh: killed     python train.py", "killed"),
+        ("mpirun noticed that process rank 1 on node a exited on signal 9 (Killed).", "killed"),
+        ("Training interrupted by user", "cancelled"),
+        ("Early stopping", "finished"),
+        ("Early stopping triggered after 12 epochs. Best loss: 0.3", "finished"),
+        ("Training time 1:02:03", "finished"),
+        ("WARNING CUDA out of memory. Tried to allocate 2.00 GiB", None),
+        ("Error during training: CUDA out of memory, skipping the batch", None),
+        ("Training failed: 0", None),
+        ("Early stopping counter: 1/5", None),
+        ("Early stopping: True", None),
+        ("Early stopping after 10 epochs without improvement is on", None),
+    ],
+)
+def test_endings_in_the_words_of_a_script_or_shell(line, outcome, spell):
+    assert read(RUNNING, spell(line) + "\n").outcome == outcome
+
+
+def test_a_reported_error_gives_way_to_steps_and_to_a_traceback():
+    assert read(RUNNING, "Training failed: bad batch\n", steps(60, 80)).outcome is None
+    assert read(RUNNING, "Training failed!\n", traceback(OOM)).outcome == "out_of_memory"
+    assert read(RUNNING, traceback(OOM), "Training failed!\n").outcome == "out_of_memory"
+
+
+def test_a_reported_error_does_not_make_a_log_a_training_job():
+    assert read("ERROR request 7: CUDA out of memory\n").framework is None

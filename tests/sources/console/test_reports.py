@@ -39,6 +39,10 @@ LINES = [
     ("INFO:tensorflow:loss = 0.693, step = 101 (0.3 sec)", 101, None, {"loss": 0.693}),
     ("Step 100: loss=tensor(0.4321, device='cuda:0')", 100, None, {"loss": 0.4321}),
     ("Average loss at step 200: 0.45", 200, None, {"loss": 0.45}),
+    ("Training loss (for one batch) at step 200: 0.45", 200, None, {"loss": 0.45}),
+    ("Step 40\nLoss: 0.45", 40, None, {"loss": 0.45}),
+    ("[step=40/900]\n    train/CrossEntropyLoss=2.5", 40, 900, {"loss": 2.5}),
+    ("[batch=40/900]:\n\t Train loss/train/total: 2.5", 40, 900, {"loss": 2.5}),
     ("Episode 10 reward: -35.5 steps: 200", 10, None, {"reward": -35.5}),
     ("Epoch 3/10 - Train Loss: 0.41, Acc: 0.9 | Val Loss: 0.52, Acc: 0.81", 3, 10,
      {"loss": 0.41, "accuracy": 0.9, "eval_loss": 0.52, "eval_accuracy": 0.81}),
@@ -260,3 +264,19 @@ def test_a_folder_named_just_before_a_launch_belongs_to_it():
     log = read(f"output_dir=one\n{steps(10, 50)}output_dir=two\n{steps(10, 10)}")
     after = log.observations[log.observations.index(log.of(said.Launch)[0]) :]
     assert [each.path for each in after if isinstance(each, said.OutputFolder)] == ["two"]
+
+
+def test_steps_on_lines_of_their_own_go_back_at_a_resume():
+    def blocks(*counts):
+        return "".join(f"Step {count}\nloss: 2.5\n" for count in counts)
+
+    reading = read(blocks(10, 20, 30), traceback("ValueError: no"), blocks(20, 30))
+    assert (reading.steps(), reading.launches, reading.outcome) == ([10, 20, 30, 20, 30], 1, None)
+    assert read("Step 1\nStep 2\n").framework is None
+
+
+@pytest.mark.parametrize("odd", ["0.5", ".5", "+1", "nan"])
+def test_long_numbers_read_in_bulk_are_exact(odd):
+    texts = [odd if step == 200 else repr(math.pi * 1e-7 * step) for step in range(1, 400)]
+    reading = read("".join(f"step {at} loss {text}\n" for at, text in enumerate(texts, 1)))
+    assert [repr(value) for _, value in reading.points["loss"]] == [repr(float(t)) for t in texts]

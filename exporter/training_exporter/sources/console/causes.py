@@ -36,16 +36,17 @@ _DEVICE_MEMORY = Phrase(
     r"(?:CUDA|HIP|[GNX]PU|MPS|MUSA|MLU|device|HBM).{0,40}out.?of.?memory|torch\S*\.OutOfMemoryError"
     r"|Out of memory (?:error )?on GPU|ALLOC_FAILED|RESOURCE_?EXHAUSTED(?:Error|: Out of memory)"
     r"|OOM when allocating|Memory not enough|memory isn't enough|Failed to allocate memory"
-    r"|(?:Malloc|Allocate)(?: device)? memory failed",
+    r"|(?:Malloc|Allocate)(?: device)? memory failed|Cuda failure \d* ?'out of memory'",
 )
 _HOST_MEMORY = Phrase(
-    "memory|bad_alloc|bus error",
+    "memory|bad_alloc|bus error|</torch_|paging file|页面文件太小",
     r"MemoryError|can(?:no|')t allocate memory|std::bad_alloc|DefaultCPUAllocator|out of memory"
-    r"|(?:out of|insufficient) shared memory|signal: Bus error|node running low on memory",
+    r"|(?:out of|insufficient) shared memory|signal: Bus error|node running low on memory"
+    r"|unable to write to file </torch_|paging file is too small|页面文件太小",
 )
 _DISK = Phrase(
     "no space left|disk quota exceeded|not enough space on the disk|磁盘空间不足|设备上没有空间"
-    "|pytorchstreamwriter failed writing"
+    "|pytorchstreamwriter failed writing|] . unexpected pos "
 )
 _PEER_GONE = Phrase(
     "gloo|ccl|distributed|tcpstore|rendezvous",
@@ -58,7 +59,7 @@ _DEVICE = Phrase(
     r"|CUDA_ERROR_|CU(?:BLAS|DNN)_STATUS_|cuDNN error|miopenStatus|HSA_STATUS_ERROR"
     r"|ACL (?:stream synchronize failed|error)|NPU (?:function )?error"
     r"|ai ?core (?:error|exception|timeout)|No (?:CUDA|HIP) GPUs are available"
-    r"|The error from device|E[\dA-Z]9999: Inner Error",
+    r"|The error from device|E[\dA-Z]9999: Inner Error|Triton Error \[(?:CUDA|HIP)",
 )
 _COMMUNICATION = Phrase(
     "ccl|gloo|dist|rendezvous|collective|socket timeout|ei0|ej0",
@@ -71,11 +72,18 @@ _NOT_FINITE = Phrase(
     r"(?<![\w/.-])(?:nans?|inf|infinite)(?![\w/-]| to integer| loop| recursion)"
     r"|non-?finite|not finite|loss scale already at minimum|Minimum loss scale reached",
 )
+# These are about the program or its files, whatever names they quote.
+_MISTAKE = Phrase(
+    "error",
+    r"^(?:Key|Attribute|Name|Type|Index|Syntax|Import|ModuleNotFound|FileNotFound|FileExists"
+    r"|Permission|NotImplemented)Error\b",
+)
 _WORKER_FAILED = Phrase("childfailederror|processexitedexception|processraisedexception")
 _PIPE_CLOSED = Phrase("brokenpipeerror|eoferror|connectionreseterror|actordiederror|rayactorerror")
 
 # What the message of an exception says. The first match counts.
 MESSAGES = (
+    (_MISTAKE, Failure(Cause.EXCEPTION, Weight.EXCEPTION)),
     (_DEVICE_MEMORY, Failure(Cause.OUT_OF_MEMORY, Weight.SPECIFIC, proves_training=True)),
     (_HOST_MEMORY, Failure(Cause.HOST_OUT_OF_MEMORY, Weight.SPECIFIC)),
     (_DISK, Failure(Cause.DISK_FULL, Weight.SPECIFIC)),
@@ -107,12 +115,20 @@ _OOM_KILLED = Phrase(
     r"Detected \d+ oom.kill event|: tasks? [\d,-]+: Out Of Memory|Exceeded job memory limit"
     r"|^TERM_MEMLIMIT|Out of memory: Kill(?:ed)? process|^\s*OOMKilled\s*$",
 )
-_INTERRUPTED = Phrase("keyboard", r"Detected KeyboardInterrupt|^(?:\^C)*\s*KeyboardInterrupt:?\s*$")
+_INTERRUPTED = Phrase(
+    "keyboard|interrupted by|用户",
+    r"Detected KeyboardInterrupt|^(?:\^C)*\s*KeyboardInterrupt:?\s*$"
+    r"|(?:^\W*|\^C|Training (?:was )?)interrupted by (?:the )?user"
+    r"|训练已?被用户中断|用户中断了?训练",
+)
 
 
 def _shell_says(signals: str) -> Phrase:
-    """How bash and srun report that a command died of a signal."""
-    before = r"(?:^\s*|: (?:line |行 ?)\d+[:：] *\d+ |^\[\d+\][+-]? +(?:\d+ )?|: tasks? [\d,-]+: )"
+    """How shells and srun report that a command died of a signal."""
+    before = (
+        r"(?:^\s*|^zsh: |: (?:line |行 ?)\d+[:：] *\d+ |^\[\d+\][+-]? +(?:\d+ )?"
+        r"|: tasks? [\d,-]+: )"
+    )
     after = r"(?: ?\((?:core dumped|核心已转储)\))?(?:\s*$| {2}|(?<=\)) )"
     return Phrase(signals, f"{before}(?:{signals}){after}")
 

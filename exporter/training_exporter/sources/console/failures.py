@@ -29,24 +29,37 @@ _OTHER_EXCEPTION = re.compile(
 )
 _EXCEPTION_CHARS = 240
 
-# torchrun's and DeepSpeed's word on a worker, and on a signal sent to the launcher itself.
+# What torchrun, DeepSpeed and mpirun say of a worker, and of a signal sent to themselves.
 _WORKER_EXIT = Phrase(
-    "exitcode|return code|traceback : signal",
+    "exitcode|return code|traceback : signal|exited on signal",
     r"(?:failed \(exitcode: |^\s*exitcode +: |exits with return code = )(-?\d{1,3})\b"
-    r"|traceback : Signal (\d{1,2}) \(SIG",
+    r"|(?:traceback :|process rank \d.{0,120} exited on) signal (\d{1,2}) \(",
 )
 _LAUNCHER_SIGNAL = Phrase(
     "death signal|got signal",
     r"Received (?:Signals\.)?(\w{1,12}) death signal"
     r"|SignalException: Process \d+ got signal: (\d{1,3})",
 )
-# Ascend and TensorFlow give the reason on a line after the exception.
+# Ascend, NCCL and TensorFlow give the reason on a line after the exception.
 DETAIL = Phrase(
     "el0|ei0|ej0|inner error|from device|oom when|out of memory",
     r"^\s*(?:E[\dA-Z]\d{4}: |OOM when allocating|(?:CUDA|HIP|NPU) out of memory"
-    r"|Out of memory error)",
+    r"|Out of memory error|Cuda failure \d* ?'out of memory')",
 )
-PHRASES = (*(phrase for phrase, _ in FATAL_LINES), _WORKER_EXIT, _LAUNCHER_SIGNAL, DETAIL)
+# A handler printed the error in place of a traceback.
+REPORTED = Phrase(
+    "out of memory|training|训练",
+    r"(?:CUDA|HIP|NPU) out of memory\. Tried to allocate"
+    r"|\b(?:ERROR|CRITICAL|FATAL)\b.{0,160}(?:CUDA|HIP|NPU) out of memory"
+    r"|(?:^\W*|[\]|:-] +|ERROR +)(?:Training (?:failed|crashed)|Error during training"
+    r"|训练(?:过程中?)?(?:失败|出错))"
+    r"(?: with (?:error|exception|exit code:? \d+)| at step \d+)?"
+    r"(?:[.!！。]?\s*$|[:：](?! *(?:\d|false|none)))",
+)
+PHRASES = (
+    *(phrase for phrase, _ in FATAL_LINES),
+    *(_WORKER_EXIT, _LAUNCHER_SIGNAL, DETAIL, REPORTED),
+)
 
 
 def find_exception(text: str) -> re.Match[str] | None:
@@ -70,6 +83,13 @@ def explain(message: str) -> Failure:
         if phrase.search(message):
             return failure
     return Failure(Cause.EXCEPTION, Weight.EXCEPTION)
+
+
+def explain_report(text: str) -> Failure:
+    """A handler's words prove no training, and never displace a traceback unless they say why."""
+    failure = explain(text)
+    weight = Weight.LAUNCHER if failure.weight is Weight.EXCEPTION else failure.weight
+    return Failure(failure.cause, weight)
 
 
 def fatal_line(text: str) -> Failure | None:

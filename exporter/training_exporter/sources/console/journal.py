@@ -40,6 +40,7 @@ class Journal:
         self._ids: list[int] = []
         self._values: list[float] = []
         self._rows: list[tuple[int, int, float]] = []  # Width, step and time.
+        self._tables: list[tuple[Ints, Ints, Floats, Floats]] = []  # Said as one, which is cheaper.
         self._row_step: int | None = None
         self._row_tags: tuple[str, ...] = ()
 
@@ -71,10 +72,10 @@ class Journal:
         kept: Mask | None = None,
     ) -> None:
         """Adds a row of values for each of some new, rising steps."""
-        self._flush_scalars()
+        self._tabulate_rows()
         ids = np.array(self._look_up(tags), dtype=np.int64)
         rows, columns = np.nonzero(np.ones(table.shape, dtype=bool) if kept is None else kept)
-        self._add_scalars(ids[columns], steps[rows], times[rows], table[rows, columns])
+        self._tables.append((ids[columns], steps[rows], times[rows], table[rows, columns]))
         if len(rows):
             self._row_step = int(steps[rows[-1]])
             self._row_tags = tuple(tags[column] for column in columns[rows == rows[-1]])
@@ -145,24 +146,28 @@ class Journal:
         return ids
 
     def _flush(self) -> None:
-        self._flush_scalars()
+        self._tabulate_rows()
+        if self._tables:
+            self._add_scalars(*map(np.concatenate, zip(*self._tables, strict=True)))
+            self._tables = []
         if self._progress:
             self._said.append(Progress(*self._progress))
         if self._activity is not None:
             self._said.append(Activity(self._activity))
         self._progress = self._activity = None
 
-    def _flush_scalars(self) -> None:
+    def _tabulate_rows(self) -> None:
         if not self._rows:
             return
         widths, steps, times = zip(*self._rows, strict=True)
         repeats = np.array(widths)
-        self._add_scalars(
+        table = (
             np.array(self._ids, dtype=np.int64),
             np.repeat(np.array(steps, dtype=np.int64), repeats),
             np.repeat(np.array(times, dtype=np.float64), repeats),
             np.array(self._values, dtype=np.float64),
         )
+        self._tables.append(table)
         self._ids, self._values, self._rows = [], [], []
 
     def _add_scalars(self, ids: Ints, steps: Ints, times: Floats, values: Floats) -> None:

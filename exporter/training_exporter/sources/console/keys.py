@@ -11,12 +11,14 @@ EPOCH = Role.EPOCH.value
 DURATION = Role.STEP_DURATION.value
 TOKEN_RATE = Role.TOKENS_PER_SECOND.value
 SAMPLE_RATE = Role.SAMPLES_PER_SECOND.value
+STEP_HEADING = "heading"  # The counter of a line that is only a step, with its values below.
 ROLES = frozenset(role.value for role in Role)
 
 _PER_SECOND = r"(?:_per_|_?/_?|per)s(?:ec(?:ond)?)?"
 _SPELLINGS = {
-    LOSS: r"(?:(?:lm|total|batch|step|cur|curr|current|running|avg|average|mean|ce)_?)?loss"
-    r"(?:_step|_total|_value|/train|_train)?|(?:平均|当前|总)?(?:损失值?|loss)",
+    LOSS: r"(?:(?:lm|total|batch|step|cur|curr|current|running|avg|average|mean|ce"
+    r"|cross_?entropy)_?)?loss(?:_step|_total|_value|/train(?:/total)?|_train)?"
+    r"|(?:平均|当前|总)?(?:损失值?|loss)",
     Role.LEARNING_RATE.value: r"(?:(?:cur|current)_)?(?:lr|learning_?rate)|(?:当前)?学习率",
     Role.GRAD_NORM.value: r"(?:grad(?:ient)?|global|total|g)_?norm|norm|梯度范数",
     Role.LOSS_SCALE.value: r"loss_?scale|grad_scale",

@@ -47,7 +47,7 @@ _PHASE = re.compile(
 )
 _EPOCH_AND_BATCH = re.compile(r"\[(0{1,6}), {1,8}(0{1,9})\] (?=loss)", re.IGNORECASE)
 _LOSS_AT_STEP = re.compile(
-    r"loss (?:at|after) (?:(step|iter(?:ation)?|epoch) (0{1,15})"
+    r"loss (?:\([a-z ]{1,24}\) )?(?:at|after) (?:(step|iter(?:ation)?|epoch) (0{1,15})"
     r"|(0{1,15}) (step|iter(?:ation)?|epoch)s) ?(?:[:=]|is) ",
     re.IGNORECASE,
 )

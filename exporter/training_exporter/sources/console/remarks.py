@@ -28,6 +28,17 @@ _OF_ONE_PART = Phrase(
     "epoch|fold|轮", r"(?:epoch|fold)\W{0,3}\d.{0,20}(?:train|finish|done)|轮.{0,4}训练"
 )
 _ALL_EPOCHS_DONE = Phrase("epochs completed in", r"^\d+ epochs completed in")
+_STOPPED_EARLY = Phrase(
+    "early stop|早停",
+    rf"{_AFTER_PREFIX}(?:Early stop(?:ping|ped)(?: (?:was )?triggered)?|触发早停(?:机制)?)"
+    r"(?: (?:at|after) (?:(?:epoch|step):? \d+|\d+ epochs))?"
+    r"(?:[.!！。]*\s*$|[.!！,，] ?(?:best|no|val|训练))",
+)
+# How torchvision's reference scripts end, and with them DETR, DeiT, MAE and Swin.
+_TOTAL_TIME = Phrase(
+    "training time", rf"{_AFTER_PREFIX}Training time (?:\d+ days?, )?\d+:\d\d:\d\d\s*$"
+)
+_ENDS = (_ALL_EPOCHS_DONE, _STOPPED_EARLY, _TOTAL_TIME)
 _EPOCHS = Phrase("num epochs", r"Num Epochs = (\d{1,9})")
 _MAX_EPOCHS = Phrase("max_epochs", r"\bmax_epochs ?= ?(\d{1,9})\b")
 _PLAN = Phrase(
@@ -47,7 +58,7 @@ TRAINING_FRAME = Phrase(
 )
 
 _PHRASES = (
-    *(_LAUNCH, _START, _FINISHED, _ALL_EPOCHS_DONE, _EPOCHS, _MAX_EPOCHS, _PLAN, SERVER),
+    *(_LAUNCH, _START, _FINISHED, *_ENDS, _EPOCHS, _MAX_EPOCHS, _PLAN, SERVER),
     *facts.PHRASES,
     *tracebacks.PHRASES,
     *(phrase for dialect in DIALECTS for phrase in dialect.phrases),
@@ -75,7 +86,7 @@ def is_remarkable(line: str) -> bool:
 def read_announcement(text: str) -> Announcement:
     said = Announcement(is_launch=_says(_LAUNCH, text), is_start=_says(_START, text))
     is_finish = _says(_FINISHED, text) and not _says(_OF_ONE_PART, text)
-    said.is_finish = is_finish or _says(_ALL_EPOCHS_DONE, text)
+    said.is_finish = is_finish or any(_says(end, text) for end in _ENDS)
     said.planned_steps = _number(_PLAN, text)
     said.epochs = _number(_EPOCHS, text) or _number(_MAX_EPOCHS, text)
     for dialect in DIALECTS:

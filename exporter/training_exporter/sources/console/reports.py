@@ -41,13 +41,16 @@ class Reports:
         self._stride = 0
         self._ranks: dict[bytes, tuple[int, int]] = {}
         self._side_count: int | None = None
+        self._announced: Position | None = None  # By a heading that no loss has followed yet.
 
     def read(self, layout: Layout, line: bytes, time: float) -> None:
         if not layout.step:
             self._read_without_step(layout, line, time)
             return
         position = layout.position(line)
-        if layout.purpose is Purpose.OTHER:
+        if layout.counter == keys.STEP_HEADING:
+            self._announced = position
+        elif layout.purpose is Purpose.OTHER:
             self._read_evaluation(layout, line, position, time)
         elif self._counts_another_loader(layout, position):
             self._note_side_count(position.count, time)
@@ -230,7 +233,7 @@ class Reports:
         """Nothing counts steps, so epochs stand in for them, or else the lines themselves."""
         journal, step = self._journal, self._heading.epoch
         if step is None:
-            step = (journal.step or 0) + 1
+            step = self._next_step()
         else:
             journal.prove_training(layout.framework)
             journal.plan(self._heading.epochs)
@@ -239,6 +242,17 @@ class Reports:
         if step == journal.step:
             journal.note_activity(time)  # One more loss within a long epoch.
         journal.advance(step, time)
+
+    def _next_step(self) -> int:
+        announced, self._announced, step = self._announced, None, self._journal.step
+        if announced and step and announced.count <= step and self._journal.verdict.ending:
+            self._relaunch()
+            step = None
+        if announced is None or (step is not None and announced.count <= step):
+            return (step or 0) + 1
+        self._journal.prove_training()
+        self._journal.plan(announced.total)
+        return announced.count
 
     def _read_epoch(self, layout: Layout, epoch: int, epochs: int | None) -> None:
         heading = self._heading

@@ -5,6 +5,7 @@ from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter, ValidationError
 
 from training_exporter.arrays import Floats, Ints, Mask
 from training_exporter.sources.console.layout import Layout
@@ -13,7 +14,8 @@ from training_exporter.sources.console.shapes import IGNORED, Shape, classify, c
 
 _MAX_FIXED_DIGITS = 64
 _WEIGHTS = np.cumprod(np.full(_MAX_FIXED_DIGITS, 1_000_003, dtype=np.int64))  # It may wrap.
-_EXACT_DIGITS = 10  # Longer numbers, and those with a sign or exponent, are left to `float`.
+_EXACT_DIGITS = 10  # Longer numbers, and those with a sign or exponent, are parsed.
+_NUMBERS = TypeAdapter(list[float])
 _NOWHERE = slice(0, 0)
 _ZERO = np.uint8(ord("0"))
 
@@ -173,8 +175,18 @@ def _floats(text: _Text) -> Floats:
         after_point |= is_point[place]
     is_other = ~(is_digit | is_point | (head == 0)).all(axis=0) | text[_EXACT_DIGITS:].any(axis=0)
     values = whole / divisor
-    values[is_other] = list(map(float, _strings(text[:, is_other])))
+    values[is_other] = _any_floats(text[:, is_other])
     return values
+
+
+def _any_floats(text: _Text) -> list[float]:
+    """A JSON parser rounds as `float` does, and is several times faster on long numbers."""
+    listed = np.full((text.shape[1], len(text) + 1), ord(","), dtype=np.uint8)
+    listed[:, :-1] = np.maximum(text, ord(" ")).T
+    try:
+        return _NUMBERS.validate_json(b"[" + listed.tobytes()[:-1] + b"]")
+    except ValidationError:  # JSON has no `nan`, `+1` or `.5`.
+        return list(map(float, _strings(text)))
 
 
 def _tabular(shape: Shape) -> Layout | None:

@@ -22,8 +22,8 @@ _MAX_CACHED_BYTES = 1024
 _MIN_WIPE_SPACES = 20
 _PREFIX_CHARS = 120
 _MAY_REPORT = Phrase(
-    "loss|epoch|step|iter|acc|reward|/s|损失|轮|步|准确",
-    r"(?:loss|epoch|step|iter|acc|reward|损失|轮|步|准确|/s)[^0]{0,24}(?:0|nan|inf)"
+    "loss|epoch|step|iter|batch=|acc|reward|/s|损失|轮|步|准确",
+    r"(?:loss|epoch|step|iter|batch=|acc|reward|损失|轮|步|准确|/s)[^0]{0,24}(?:0|nan|inf)"
     r"|0[^0]{0,10}(?:/s|轮|步)",
 )
 # Settings, source code and warnings quote numbers that nobody measured.
@@ -37,6 +37,9 @@ _SETTING = re.compile(r"\b(?:batch_size|weight_decay|num_workers|seed)\W{1,4}0",
 _END_OF_PREFIX = re.compile(r" - |\] ?|\| |INFO:?|:00\S* ", re.IGNORECASE)
 _HEADING = re.compile(
     r"(?:\W|start(?:ing)?|begin|train(?:ing)?|of|epoch(?! *=)|开始|训练|第|轮次)*", re.IGNORECASE
+)
+_ONLY_A_STEP = re.compile(
+    r"\W*(?:global[ _])?(?:step|iter(?:ation)?|batch)[ :=]{1,8}0+(?: ?/ ?0+)?\W*", re.IGNORECASE
 )
 _RECALLS = re.compile(
     r"(?<![a-z/._-])(?:best|sav(?:ed|ing)|load(?:ed|ing)|restor(?:ed|ing)|resum(?:ed|ing))"
@@ -113,6 +116,9 @@ def _read_general(text: str) -> Draft | None:
     draft = read_pairs(text)
     if _looks_back(draft, text):
         return None
+    if draft.step and _ONLY_A_STEP.fullmatch(text):
+        draft.counter = keys.STEP_HEADING
+        return draft
     measured = [value for value in draft.values if "." in text[slice(*value.span)]]
     if draft.step and draft.epoch and len(measured) >= _MANY_VALUES:
         draft.leads = draft.leads or draft.purpose is not Purpose.OTHER  # GANs name no loss.

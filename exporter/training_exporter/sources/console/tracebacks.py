@@ -26,7 +26,7 @@ _SURVIVABLE = Phrase(
     "|exception in callback|exception was never retrieved|during processing of request"
 )
 _WARNING = re.compile(r"\b(?:WARN(?:ING)?|INFO|DEBUG)\b|(?:^|[\s:\[])[WI]\d{4} |Warning: ", re.I)
-_RETRIED = Phrase("retry|skipping|falling back|ignoring|reducing batch")
+_RETRIED = Phrase("retry|skip|falling back|ignoring|reducing batch|重试|跳过")
 # An exception that nobody caught unwinds to one of these.
 _OUTERMOST = re.compile(r"<module>|_run_module_as_main|_bootstrap|_wrap|wrapper|main", re.I)
 _OPTIONAL_IMPORT = ("importerror", "modulenotfounderror")
@@ -100,9 +100,17 @@ class FailureFinder:
                 return Finding(
                     failure, message, writer, time_in(before), traceback.is_chained, was_caught
                 )
-        elif failures.DETAIL.search(text):
+        if self._is_reported_by_handler(text, writer):
+            failure = failures.explain_report(text)
+            return Finding(failure, text, writer, time_in(text), was_caught=True)
+        if not exception and failures.DETAIL.search(text):
             return Finding(failures.explain(text), text, writer, nan, is_detail=True)
         return None
+
+    def _is_reported_by_handler(self, text: str, writer: str) -> bool:
+        if self._tracebacks[writer].is_open or not (match := failures.REPORTED.search(text)):
+            return False
+        return not (_WARNING.search(text, 0, match.end()) or _RETRIED.search(text))
 
     def _close(self, writer: str) -> _Traceback:
         tracebacks = self._tracebacks

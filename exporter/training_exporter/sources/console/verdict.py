@@ -2,7 +2,7 @@
 
 import re
 
-from training_exporter.sources.console.causes import Weight
+from training_exporter.sources.console.causes import Failure, Weight
 from training_exporter.sources.console.tracebacks import Finding
 from training_exporter.sources.observations import Ending
 from training_exporter.text import mask_secrets, shorten
@@ -57,8 +57,7 @@ class Verdict:
     def _prefers(self, finding: Finding) -> bool:
         new, first = finding.failure, self._finding
         if finding.is_detail:
-            is_vague = first is not None and first.failure.weight is Weight.EXCEPTION
-            return is_vague and new.weight is Weight.SPECIFIC
+            return first is not None and _is_explained_by(new, first.failure)
         if self.ending is None:
             return True
         if first is None:
@@ -68,6 +67,12 @@ class Verdict:
         if self._is_outlived and first.failure.weight is not Weight.OUTSIDE:
             return new.weight > Weight.LAUNCHER or first.failure.weight is Weight.LAUNCHER
         return _outweighs(finding, first)
+
+
+def _is_explained_by(detail: Failure, failure: Failure) -> bool:
+    if failure.cause is Cause.COMMUNICATION:  # NCCL could not allocate its buffers.
+        return detail.cause is Cause.OUT_OF_MEMORY
+    return failure.weight is Weight.EXCEPTION and detail.weight is Weight.SPECIFIC
 
 
 def _is_teardown(finding: Finding) -> bool:
