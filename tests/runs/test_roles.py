@@ -147,3 +147,10 @@ def test_role_tags_win_over_the_tag_limit(world):
     assert (run.values[Role.LOSS].value, run.values[Role.LEARNING_RATE].value) == (2, 0.5)
     assert len(run.scalars) < 250
     assert [problem.reason for problem in world.problems] == ["too_many_tags"]
+
+
+@pytest.mark.parametrize(
+    ("tags", "loss"), [(["cross_entropy"], "cross_entropy"), (["mse", "aux_loss"], "aux_loss")]
+)
+def test_an_objectives_own_name_is_the_loss_as_a_last_resort(world, tags, loss):
+    assert roles_of(world, tags) == {"loss": (loss, 500)}

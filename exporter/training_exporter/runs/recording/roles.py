@@ -48,6 +48,12 @@ _KNOWN: dict[str, Guess | None] = {
     **{role.value: Guess(role, _CERTAIN) for role in Role},
     "train/loss": Guess(Role.LOSS, _CERTAIN + 1),
     "actor/pg_loss": Guess(Role.LOSS, 99),
+    # These are the loss only where nothing is called so.
+    **{
+        prefix + name: Guess(Role.LOSS, 1)
+        for prefix in ("", "train/", "train_")
+        for name in ("cost", "cross_entropy", "xent", "nll", "mse")
+    },
     "train/rewards/margins": Guess(Role.REWARD, 99),
     "rewards/margins": Guess(Role.REWARD, 99),
     "critic/rewards/mean": Guess(Role.REWARD, _CERTAIN),
