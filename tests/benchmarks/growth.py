@@ -1,4 +1,7 @@
-"""Ten times the events, and inputs beyond every limit, each in a process capped at 1 GiB."""
+"""Ten times the events, and inputs beyond every limit, each in a process capped at 1 GiB.
+
+Each is the best of three.
+"""
 
 import json
 import os
@@ -26,15 +29,16 @@ def cap_memory():
     resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 
 
+def read_once(logs):
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-c", READ, logs]
+    return json.loads(subprocess.check_output(command, preexec_fn=cap_memory, env=environment))
+
+
 def measure(name, write):
     with workspace() as logs:
         write(logs)
-        output = subprocess.check_output(
-            [sys.executable, "-c", READ, logs],
-            preexec_fn=cap_memory,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        )
-    seconds, peak, reasons = json.loads(output)
+        seconds, peak, reasons = min(read_once(logs) for _ in range(3))
     print(f"{name:<22}{seconds:6.2f} s {peak:5.0f} MB  {' '.join(reasons)}")
 
 
