@@ -124,3 +124,9 @@ def test_checkpoint_rotation_between_two_scans_neither_hides_the_run_nor_renews_
     deleted = str(world.root / "a/checkpoint-100")
     shown = [one_second_of_serve(deleted), *(one_second_of_serve() for _ in range(9))]
     assert (world.runs["a"].incidents[0].time in (None, when), shown) == (True, [{"a"}] * 10)
+
+
+def test_the_fresh_time_of_a_copied_checkpoint_does_not_make_a_run_running(world):
+    world.job("a").train(20)
+    world.wait(DAY).write("a/checkpoint-20/model.safetensors", b"x")
+    assert world.start().states == {"a": "inactive"}

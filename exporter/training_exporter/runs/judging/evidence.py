@@ -70,13 +70,15 @@ def gather(
     if ending is None and superseded:
         ending = run.inherited_ending
     is_a_copy = not process_alive and _is_a_copy(run)
+    # Copying an old run gives its checkpoints a fresh time too.
+    saved = None if memory.alive_since is None else around.checkpoint_time(now)
     checkpoint_interval = around.checkpoint_interval
     return Evidence(
         started=run.started,
         launched=launched,
         last_step=last_step,
         last_progress=last_progress,
-        last_activity=_latest([_moment(run, "activity"), evaluated, around.checkpoint_time(now)]),
+        last_activity=_latest([_moment(run, "activity"), evaluated, saved]),
         last_output=last_output,
         step=readout.step,
         threshold=stall_threshold(run, memory.threshold, checkpoint_interval),
