@@ -13,6 +13,7 @@ from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.judging.readout import Readout
 from training_exporter.runs.judging.surroundings import Surroundings
 from training_exporter.runs.judging.threshold import knows_pace, stall_threshold
+from training_exporter.runs.recording.channel import Channel
 from training_exporter.runs.run import Run
 from training_exporter.sources.formats import CONSOLE, EVENT_FORMATS
 from training_exporter.sources.observations import Ending
@@ -52,7 +53,8 @@ def gather(
     timelines = [channel.timeline for channel in sources]
     last_output = _latest(timeline.last_output for timeline in timelines) or min(run.modified, now)
     last_progress, last_step = _moment(run, "progress"), _moment(run, "step")
-    if _only_grows(run):
+    only_grows = _only_grows(run)
+    if only_grows:
         last_progress = last_step = last_output
     elif last_progress is not None:
         last_progress = _progress_while_away(last_progress, run, memory, now)
@@ -60,7 +62,7 @@ def gather(
     launched = launched if launched and launched >= (last_step or 0) else None
     evaluated = _moment(run, "evaluation")
     ending, is_marked = standing_ending(run)
-    if ending and not is_marked and _only_grows(run) and _was_outgrown(ending, last_output):
+    if ending and not is_marked and only_grows and _was_outgrown(ending, last_output):
         ending = None
     process_alive = around.job.alive
     successor = run.successor
@@ -72,7 +74,7 @@ def gather(
     is_a_copy = not process_alive and _is_a_copy(run)
     # Copying an old run gives its checkpoints a fresh time too.
     saved = None if memory.alive_since is None else around.checkpoint_time(now)
-    checkpoint_interval = around.checkpoint_interval
+    untrained_since = launched or (inf if last_progress else 0)
     return Evidence(
         started=run.started,
         launched=launched,
@@ -81,14 +83,13 @@ def gather(
         last_activity=_latest([_moment(run, "activity"), evaluated, saved]),
         last_output=last_output,
         step=readout.step,
-        threshold=stall_threshold(run, memory.threshold, checkpoint_interval),
+        threshold=stall_threshold(run, memory.threshold, around.checkpoint_interval),
         pace_is_known=knows_pace(run),
         usual_gap=sources[0].ledger.measurements.pace.usual_gap or 0,
         reached_plan=readout.reached_plan,
         ending=ending,
         ending_is_marked=is_marked,
-        only_evaluates=evaluated is not None
-        and evaluated >= (launched or (inf if last_progress else 0)),
+        only_evaluates=evaluated is not None and evaluated >= untrained_since,
         is_a_copy=is_a_copy,
         seen_alive=not is_a_copy and _was_seen_alive(run),
         process_alive=process_alive,
@@ -128,11 +129,9 @@ def _progress_while_away(last_progress: float, run: Run, memory: RunMemory, now:
         return last_progress
     if last_progress == memory.last_progress or main.ledger.step == memory.step:
         return last_progress
-    return (
-        max(last_progress, min(main.modified, now))
-        if main.ledger.is_wholly_timed
-        else last_progress
-    )
+    if not main.ledger.is_wholly_timed:
+        return last_progress
+    return max(last_progress, min(main.modified, now))
 
 
 def _was_seen_alive(run: Run) -> bool:
@@ -152,10 +151,11 @@ def _is_a_copy(run: Run) -> bool:
     turned_up = [channel for channel in run.sources if not channel.found.at_start]
     if len(turned_up) == len(run.sources) and all(c.format.rewritten for c in turned_up):
         return True
-    return any(
-        not channel.timeline.appeared_live
-        if channel.format in EVENT_FORMATS
-        else channel.timeline.appeared_live
-        and channel.ledger.measurements.loss.count > _POINTS_AT_BIRTH
-        for channel in turned_up
-    )
+    return any(map(_came_with_a_past, turned_up))
+
+
+def _came_with_a_past(channel: Channel) -> bool:
+    seemed_live = channel.timeline.appeared_live
+    if channel.format in EVENT_FORMATS:
+        return not seemed_live
+    return seemed_live and channel.ledger.measurements.loss.count > _POINTS_AT_BIRTH

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import isnan
 
+from training_exporter.config.runs import StallSettings
 from training_exporter.runs.recording.channel import Channel
 from training_exporter.runs.recording.pace import Pace
 from training_exporter.runs.run import Run
@@ -24,26 +25,30 @@ def stall_threshold(run: Run, remembered: float | None, checkpoint_interval: flo
             else _ONLY_CHECKPOINTS
         )
     paces = [pace for channel in appended for pace in _paces(channel)]
-    usual = [gap for pace in paces if (gap := pace.usual_gap) is not None]
-    # A pause for evaluation shows in every source, on top of that source's usual gap.
-    pause = max((pace.longest_healthy_gap - (pace.usual_gap or 0) for pace in paces), default=0)
     trusted = [pace.usual_gap or 0 for pace in paces if pace.gaps_seen >= _TRUSTED_GAPS]
-    if trusted:
-        return max(stall.minimum, 3 * min(trusted), 2 * (pause + min(trusted)))
-    hints = [*usual, *_reported_gaps(appended)]
+    if not trusted:
+        return _before_pace_is_known(appended, paces, stall, remembered)
+    # A pause for evaluation shows in every source, on top of that source's usual gap.
+    pause = max(pace.longest_healthy_gap - (pace.usual_gap or 0) for pace in paces)
+    return max(stall.minimum, 3 * min(trusted), 2 * (pause + min(trusted)))
+
+
+def _before_pace_is_known(
+    channels: Sequence[Channel],
+    paces: Sequence[Pace],
+    stall: StallSettings,
+    remembered: float | None,
+) -> float:
+    hints = [gap for pace in paces if (gap := pace.usual_gap) is not None]
+    hints += _reported_gaps(channels)
+    floor = max(stall.minimum, 3 * max(hints, default=0))
     has_points = max(pace.points for pace in paces) >= _TRUSTED_GAPS
-    if (
-        remembered is not None
-        and not any(channel.timeline.launch_arrival for channel in appended)
-        and has_points
-    ):
-        return max(stall.minimum, remembered, 3 * max(hints, default=0))
-    wait = _wait_for_first_point(appended)
-    if not has_points or not (hints or wait is not None):
-        return max(
-            stall.minimum, 2 * stall.startup_grace, 3 * max(hints, default=0), 2 * (wait or 0)
-        )
-    return max(stall.minimum, 3 * max(hints, default=0), 2 * (wait or 0))
+    saw_launch = any(channel.timeline.launch_arrival for channel in channels)
+    if remembered is not None and has_points and not saw_launch:
+        return max(floor, remembered)
+    wait = _wait_for_first_point(channels)
+    has_a_clue = has_points and (hints or wait is not None)
+    return max(floor, 2 * (wait or 0), 0 if has_a_clue else 2 * stall.startup_grace)
 
 
 def knows_pace(run: Run) -> bool:
