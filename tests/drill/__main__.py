@@ -10,6 +10,7 @@ import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
 
+from tests.drill.card_cases import CARD_CASES
 from tests.drill.cases import CASES
 from tests.drill.drill import drill
 
@@ -24,7 +25,7 @@ def main():
     options = _options()
     cases = [
         case
-        for case in CASES
+        for case in (CARD_CASES if options.card else CASES)
         if any(fnmatch(case.name, pattern) for pattern in options.patterns)
         and not set(case.needs) & set(options.without)
     ]
@@ -61,6 +62,7 @@ def _options():
     parser.add_argument(
         "--without", action="append", default=[], choices=["torch", "slurm", "patience"]
     )
+    parser.add_argument("--card", action="store_true", help="the cases for an idle NVIDIA card")
     parser.add_argument("--list", action="store_true", help="only name the cases")
     parser.add_argument("--keep", action="store_true", help="keep the files even if all is well")
     parser.add_argument("--is-inside", action="store_true", help=argparse.SUPPRESS)

@@ -151,6 +151,7 @@ class Stack:
             return {"name": name, "type": "webhook", "url": f"{self._chat.url}/{name}", **more}
 
         patterns = {case.name: [case.name, f"{case.name}/*"] for case in self.cases}
+        has_card = any("card" in case.needs for case in self.cases)
         return {
             "paths": [str(self.runs)],
             "listen": self._address,
@@ -163,8 +164,8 @@ class Stack:
             },
             "stall": {"threshold": STALL_SECONDS},
             "reading": {"scan_interval": 2},
-            # The machine's own cards, jobs, disk and load are no part of the drill.
-            "devices": {"vendors": ["none"]},
+            "devices": {"vendors": ["nvidia" if has_card else "none"]},
+            # The machine's own jobs, disk and load are no part of the drill.
             "ranks": {"other_jobs": False},
             "alerts": {
                 "disk_min_bytes": 1,

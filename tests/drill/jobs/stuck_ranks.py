@@ -1,7 +1,8 @@
-"""One rank of a small DDP job on gloo. After step 30 the culprit hangs, or slows the others."""
+"""One rank of a small DDP job. After step 30 the culprit hangs, or slows the others."""
 
 import os
 import time
+from datetime import timedelta
 
 import torch
 import torch.distributed as dist
@@ -10,7 +11,10 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, Dataset
 
 script = Script()
-dist.init_process_group("gloo")
+device = "cuda:0" if script.backend == "nccl" else "cpu"
+# NCCL refuses two ranks on one card unless it takes them for two machines.
+os.environ["NCCL_HOSTID"] = os.environ["RANK"]
+dist.init_process_group(script.backend, timeout=timedelta(seconds=script.timeout))
 rank = dist.get_rank()
 
 
@@ -46,17 +50,17 @@ def save_checkpoint(model):
 
 def evaluate(model):
     for _ in range(script.evaluation * 20):
-        model.module(torch.ones(4))
+        model.module(torch.ones(4, device=device))
         time.sleep(0.05)
 
 
 def train():
-    model = DistributedDataParallel(torch.nn.Linear(4, 1))
+    model = DistributedDataParallel(torch.nn.Linear(4, 1, device=device))
     script.begin()
     for step, batch in enumerate(DataLoader(Shards(), num_workers=2), 1):
         augment(step)
-        model(batch).sum().backward()
-        loss = torch.tensor(script.loss(step))
+        model(batch.to(device)).sum().backward()
+        loss = torch.tensor(script.loss(step), device=device)
         if is_fated("collective", step):
             dist.broadcast(loss, src=0)
         dist.all_reduce(loss)
@@ -64,7 +68,7 @@ def train():
             save_checkpoint(model)
         if script.evaluation and rank == 0 and step == script.at + 1:
             evaluate(model)
-        dist.barrier()
+        dist.barrier(device_ids=None if device == "cpu" else [0])
         if rank == 0:
             print(f"step {step}/{script.steps} loss {script.loss(step):.4f}", flush=True)
         script.after(step)
