@@ -70,8 +70,6 @@ _KNOWN: dict[str, Guess | None] = {
     **VERL_TAGS,
     **{role.value: Guess(role, _CERTAIN) for role in Role},
     "train/loss": Guess(Role.LOSS, _CERTAIN + 1),
-    # With more words, a cost is a time.
-    **{prefix + "cost": Guess(Role.LOSS, _BY_MEASURE) for prefix in ("", "train/", "train_")},
     "rollout/ep_rew_mean": Guess(Role.REWARD, _CERTAIN),
     "charts/episodic_return": Guess(Role.REWARD, _CERTAIN),
     "throughput(tps)": Guess(Role.TOKENS_PER_SECOND, _CERTAIN),
@@ -292,6 +290,10 @@ def guess_role(key: TagKey, framework: str = "") -> Guess | None:
         return None
     if words - _TRAINING == {"total"}:
         return _TOTAL_OF_LOSSES
+    if words - _TRAINING == {"cost"}:  # With more words, a cost is a time.
+        return Guess(Role.LOSS, _BY_MEASURE)
+    if words & _TRAINING and words - _TRAINING in ({"rmse"}, {"mae"}):
+        return Guess(Role.LOSS, _BY_MEASURE - 2)
     if key.tag.lower().rpartition("/")[2] in _PLAYERS[0] and len(words - _TRAINING) == 1:
         return _GENERATOR
     if key.tag.lower() == "train" and not key.folder:

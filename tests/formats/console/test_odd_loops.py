@@ -261,3 +261,89 @@ def test_one_line_under_each_heading():
 def test_values_named_after_their_phase():
     assert read(lines("step {n} | train {loss} | val 7.5")).steps("train") == [10, 20, 30]
     assert read(lines("Epoch {n}: Train CE {loss} Val CE 7.5")).last("Train_CE") == 3
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "step {n} ce_loss=0.5 total_loss={loss}",
+        "step {n} CE Loss: 0.5 Dice Loss: 0.25 Loss: {loss}",
+        "step {n} lm_loss=0.5 z_loss=0.1 loss_all={loss}",
+        "step {n} total_loss={loss} ce_loss=0.5",
+        "step {n} lm loss: {loss} | balance loss: 0.5",
+        "step {n} loss: {loss} avg loss: 0.5",
+    ],
+)
+def test_the_whole_loss_wherever_it_stands(template):
+    log = read(lines(template))
+    assert log.points["loss"] == [(10, 9), (20, 4.5), (30, 3)]
+    assert [(10, 0.5), (20, 0.5), (30, 0.5)] in log.points.values()
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "1 {n} Loss={loss}",
+        "e:1 b:{n} loss:{loss}",
+        "(0/4) Epoch 1, batch {n}, loss={loss}",
+        "INFO: 1epoch:train:1-{n}batch: iter_time=0.1, loss={loss}",
+        "Iteración {n}, loss = {loss}",
+        "step {n}: mean loss over the last 10 steps: {loss}",
+        "step {n} with a loss of {loss}",
+        "step {n} | loss | {loss}",
+        "step {n} loss: tf.Tensor({loss}, shape=(), dtype=float32)",
+        "step {n} train/val loss: {loss}/7.5",
+        "Epoch 1/2\nProcessing batch {n}/90\nLoss: {loss}",
+        "Loss: {loss} | Acc: 50.0% (64/128) {n}/90",
+    ],
+)
+def test_further_spellings_of_step_and_loss(template):
+    assert read(lines(template)).points["loss"] == [(10, 9), (20, 4.5), (30, 3)]
+
+
+def test_a_bar_that_runs_past_its_total():
+    def epoch(number):
+        within = "".join(bar(n, 3, f"Epoch {number}", f"loss=9.{n}") for n in range(4))
+        beyond = (f"\rEpoch {number}: {n}it [00:09,  1.50s/it, loss={number}.{n}]" for n in (4, 5))
+        return within + "".join(beyond) + "\n"
+
+    log = read(epoch(1) + epoch(2))
+    assert (log.step, log.last(), log.launches) == (10, 2.5, 0)
+
+
+@pytest.mark.parametrize("meter", ["━" * 20, ("━" * 20).encode().decode("cp437")])
+def test_keras_draws_its_last_values_after_a_callback(meter):
+    log = read(
+        f"Epoch 1/9\n4/4 {meter} 0s 90ms/step - loss: 0.75\n"
+        "Epoch 1: val_loss improved from inf to 0.9, saving model to best.keras\n"
+        f"4/4 {meter} 1s 95ms/step - loss: 0.5 - val_loss: 0.9\n"
+    )
+    assert (log.step, log.last(), log.framework) == (4, 0.5, "keras")
+
+
+def test_another_job_after_a_crash_counts_from_its_first_line():
+    log = read(lines("step {n}/90 loss {loss}") + "Killed\niter 5 loss 7.5\n")
+    assert (log.step, log.planned, log.outcome, log.launches) == (5, None, None, 1)
+
+
+CAUGHT = 'Traceback (most recent call last):\n  File "a.py", line 1, in fit\nValueError: no\n'
+
+
+@pytest.mark.parametrize(
+    ("eta", "last_words", "outcome"),
+    [
+        ("0:00:04", "Total training time: 0:10:00", "finished"),
+        ("3:20:00", "Total training time: 0:10:00", None),
+        ("2 days, 0:00:04", "Done!", None),
+        ("0:00:04", "Finished in 3m 2s", "finished"),
+        ("0:00:04", "Job ended at Mon May  4 10:00:00 UTC 2026", "finished"),
+        ("0:00:04", "本次训练任务完成！", "finished"),
+        ("0:00:04", CAUGHT + "Training time 0:10:00", "exception"),
+        ("0:00:04", "An error occurred: bad shape\nTotal training time: 9s", "exception"),
+        ("0:00:04", "An error occurred (404) when calling HeadObject", None),
+    ],
+)
+def test_last_words(eta, last_words, outcome):
+    assert (
+        read(lines(f"eta: {eta} iter: {{n}} loss: {{loss}}") + last_words + "\n").outcome == outcome
+    )

@@ -50,6 +50,10 @@ class Emitter:
         return self.ending is not None and self.ending.state is State.FINISHED
 
     @property
+    def has_died(self) -> bool:
+        return self.ending is not None and not self.has_finished
+
+    @property
     def only_serves(self) -> bool:
         """So a bare bar or counter is a request's. Some trainers start a server of their own."""
         return self.is_server and self.framework is None

@@ -22,6 +22,7 @@ from training_exporter.formats.console.recognition.layout import Form, LineLayou
 _RECENT_LINES = 16
 _MAX_SIGN_OFFS = 64
 _UNPRINTED_SHARE = 0.02  # The last steps of a plan may have no line of their own.
+_UNPRINTED_MINUTES = 30
 
 
 class Interpreter:
@@ -187,7 +188,8 @@ class Interpreter:
         if found.epochs and (not emitter.step or self.may_relaunch):
             self._heading.epochs = found.epochs
         is_over = found.is_sign_off and self._may_be_over(text)
-        if found.is_finish or (is_over and not (found.may_be_of_epoch and self._epoch() < 2)):
+        is_finish = found.is_finish and not (found.is_timing and ending)
+        if is_finish or (is_over and not (found.may_be_of_epoch and self._epoch() < 2)):
             self.may_relaunch = False
             emitter.finish(text, time, writer)
 
@@ -207,6 +209,9 @@ class Interpreter:
         if self._sign_offs.get(words) != emitter.step:
             return False
         if emitter.planned is None:
+            last = readable(self.recent_metric_lines[-1]) if self.recent_metric_lines else ""
+            if announcements.minutes_left(last) > _UNPRINTED_MINUTES:
+                return False
             heading = self._heading
             if heading.epochs:
                 return (heading.epoch or 0) >= heading.epochs - 1 + heading.first_epoch

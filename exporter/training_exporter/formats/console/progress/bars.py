@@ -60,6 +60,12 @@ class Bar:
     def is_complete(self) -> bool:
         return self.total is None or self.counter.count + self.undrawn + 1 >= self.total
 
+    def is_overrun_by(self, position: Position) -> bool:
+        """tqdm stops showing a total that turns out too low."""
+        ahead = position.count - self.counter.count
+        is_beyond = position.total is None and position.count > (self.total or position.count)
+        return is_beyond and 0 <= ahead <= self.undrawn + 1
+
 
 class NewLaunch(NamedTuple):
     """What a line shows when the job has begun again. Nothing of that line is recorded yet."""
@@ -105,6 +111,8 @@ class BarValues:
             if _is_fresh(tag, value, self.last.get(tag))
         }
         self.last.update(fresh)
+        if fresh and layout.supersedes:
+            self._emitter.reopen_step()
         if fresh:
             self._emitter.record(tuple(fresh), list(fresh.values()), step, nan)
 
@@ -228,7 +236,9 @@ class Bars:
 
     def _choose(self, layout: LineLayout, position: Position) -> Bar | NewLaunch | None:
         main = self.main
-        is_same_size = main is not None and position.total == main.total
+        is_same_size = main is not None and (
+            position.total == main.total or main.is_overrun_by(position)
+        )
         if layout.nested and layout.purpose is Purpose.UNKNOWN:
             return main if main and is_same_size and main.merit.signs else None
         is_trainings = layout.shows_training or (layout.framework and layout.epoch)
@@ -251,10 +261,9 @@ class Bars:
         return self._replace(main, layout, position)
 
     def _replace(self, main: Bar, layout: LineLayout, position: Position) -> Bar | NewLaunch | None:
-        ending = self._emitter.ending
         # A rank that outlives the one that died may still start a validation bar.
         is_new = not position.count and position.total not in self._side_totals
-        has_died = ending is not None and ending.state is not State.FINISHED and is_new
+        has_died = self._emitter.has_died and is_new
         was_preparation = main.is_complete and not main.is_proven
         if not (has_died or was_preparation or Merit.of(layout) > main.merit):
             return None
@@ -284,6 +293,7 @@ class Bars:
     def _begin(self, layout: LineLayout, position: Position) -> Bar:
         per_epoch = None if _is_lone_fit(layout, position) else layout.per_epoch
         counter = StepCounter(self._heading, per_epoch, layout.first_epoch)
+        counter.counts_done = True
         self.main = Bar(counter, position.total, Merit.of(layout))
         return self.main
 

@@ -39,6 +39,7 @@ class StepCounter:
         self.epoch: int | None = None
         self.offset = 0
         self.per_epoch = per_epoch
+        self.counts_done = False  # As a bar does, whose 0 is no step.
         self._epochs: int | None = None
         self._heading = heading
         self._heading_changes = heading.changes
@@ -128,7 +129,7 @@ class StepCounter:
             self.per_epoch = False
 
     def wrap(self, epochs: int, count: int) -> None:
-        self.offset += epochs * (self.total or self.count + (count == 0))
+        self.offset += epochs * (self.total or self.count + (count == 0 and not self.counts_done))
         self.per_epoch, self._heading_changes = True, self._heading.changes
         if self.epoch is not None:
             self.epoch += epochs

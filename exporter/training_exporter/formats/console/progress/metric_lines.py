@@ -99,7 +99,7 @@ class MetricLines:
         if not layout.shows_training and (is_counted or not self._may_count_steps(layout)):
             return False
         self._rivals += 1
-        is_better = has_loss and not self._has_training_loss
+        is_better = has_loss and (self._emitter.has_died or not self._has_training_loss)
         return self.counter is None or is_better or self._rivals >= _LINES_TO_TAKE_OVER
 
     def _may_count_steps(self, layout: LineLayout) -> bool:

@@ -59,11 +59,12 @@ _SIGNS_OFF = CuedRegex(
     "done|finish|complete|time|took|final|end|完成|耗时|用时",
     r"(?:^[\W\d]{0,60}|(?:\]| -|INFO(?::[\w.]+)?):? {0,4}\W{0,12})"
     r"(?:(?:all |job |run |experiment |script )?(?:done|finish(?:ed)?|completed?|完成)"
-    r"(?: successfully)?(?:\W*$|[.!] (?:best|total|final))"
+    r"(?: successfully)?(?:\W*$|[.!] (?:best|total|final)| in \d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
+    r"|(?:job|run|experiment|script) (?:done|finished|completed|ended)(?: at| on|:).{0,32}\d:\d\d"
     r"|(?:total|overall) (?:train(?:ing)?|run(?:ning)?|elapsed|execution)?[ _]?time\b.{0,24}\d"
     r"|training time: ?\d+:\d\d:\d\d"
     r"|training took \d|(?:sav(?:ed|ing) (?:the )?final model|final model saved)\b"
-    r"|(?:训练)?总[耗用]时)",
+    r"|(?:训练)?总[耗用]时|\w{0,8}训练(?:测试|任务|流程|过程|实验)已?完成\W*$)",
 )
 _TOOK = CuedRegex("training time", rf"{_AFTER_PREFIX}Training time ?[:=] ?\d")
 # Any sentence in which training is over, whatever else it says.
@@ -95,6 +96,7 @@ _EVALUATING = CuedRegex(
 )
 _EXITED_WELL = CuedRegex("process finished", r"^Process finished with exit code (\d)\s*$")
 _ENDS = (_ALL_EPOCHS_DONE, _STOPPED_EARLY, _TOTAL_TIME)
+_TIME_LEFT = re.compile(r"\beta\W{1,3}(?:(\d{1,4}) days?, )?(\d{1,4}):(\d\d):\d\d", re.IGNORECASE)
 _EPOCHS = CuedRegex("num epochs", r"Num Epochs = (\d{1,9})")
 _MAX_EPOCHS = CuedRegex("max_epochs", r"\bmax_epochs ?= ?(\d{1,9})\b")
 _PLAN = CuedRegex(
@@ -139,6 +141,7 @@ class Announcement:
     is_finish: bool = False
     is_sign_off: bool = False  # A finish, but only where training could be over.
     may_be_of_epoch: bool = False  # A sign-off that is as often printed after each epoch.
+    is_timing: bool = False  # A finish that says no more than how long it took.
     is_evaluation: bool = False
     is_inference: bool = False  # Perhaps by a later job, whose sign-off says nothing of training.
     planned_steps: int | None = None
@@ -154,6 +157,7 @@ def read_announcement(text: str) -> Announcement:
     found.is_sign_off |= _says_training_is_over(text)
     if not found.is_sign_off and _matches(_TOOK, text) and not _OF_OTHER_WORK.search(text):
         found.is_sign_off = found.may_be_of_epoch = True
+    found.is_timing = _matches(_TOTAL_TIME, text)
     found.is_inference = _matches(_INFERRING, text)
     found.is_evaluation = _matches(_EVALUATING, text)
     found.planned_steps = _number(_PLAN, text)
@@ -166,6 +170,12 @@ def read_announcement(text: str) -> Announcement:
         found.is_finish |= is_finish
         found.planned_steps = found.planned_steps or _number(dialect.plan, text)
     return found
+
+
+def minutes_left(line: str) -> int:
+    """What a line of values expects training still to take, or 0."""
+    days, hours, minutes = match.groups("0") if (match := _TIME_LEFT.search(line)) else "000"
+    return (int(days) * 24 + int(hours)) * 60 + int(minutes)
 
 
 def _says_training_is_over(text: str) -> bool:

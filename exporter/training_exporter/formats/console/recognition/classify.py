@@ -61,7 +61,8 @@ _HEADING = re.compile(
 # All that may stand around a step that has no loss beside it: a sentence makes it a script's stage.
 _COUNTER_WORDS = re.compile(
     r"(?:global|steps?|iter(?:ation)?s?|batch|epoch|train(?:ing)?|of|rank|done|completed?"
-    r"|finished|current|th|per|starting|running|took|in|elapsed|eta|time|it|sec|min|[hms]|[第步轮]|训练){0,12}",
+    r"|finished|current|th|per|starting|running|processing|took|in|elapsed|eta|time|it|sec|min"
+    r"|[hms]|[第步轮]|训练){0,12}",
     re.IGNORECASE,
 )
 _RECALLS = re.compile(

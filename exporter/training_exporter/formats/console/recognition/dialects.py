@@ -239,7 +239,8 @@ _HUGGINGFACE = Dialect(
 # Keras 1 to 3, with `verbose` 1 or 2.
 _KERAS_BAR = CuedRegex(
     "0/",
-    r"^ {0,16}(0{1,15})/(?:(0{1,15})|Unknown) (?:\[[=>.]+\] - |━+ |- )?(?:ETA: )?[0:]+s?(?= |$)"
+    r"^ {0,16}(0{1,15})/(?:(0{1,15})|Unknown) (?:\[[=>.]+\] - |[^ -~]+ |- )?"
+    r"(?:ETA: )?[0:]+s?(?= |$)"
     r"(?:(?: - 0+m?s/epoch)?(?: -)? (0{1,9})(s|ms|us)/(?:step|sample))?",
 )
 
@@ -253,6 +254,7 @@ def _read_keras(match: re.Match[str]) -> Draft | None:
     draft.purpose = Purpose.TRAINING if draft.shows_training else Purpose.OTHER
     draft.step, draft.total = match.span(1), match.span(2) if match[2] else None
     draft.epoch = None
+    draft.supersedes = draft.has(keys.EVAL_LOSS)  # A callback may print before this last draw.
     if match[3]:
         draft.rate, draft.rate_is_duration = match.span(3), True
         draft.rate_scale = keys.seconds_in(match[4].lower()) or 1.0
@@ -347,6 +349,11 @@ def _read_numbered(match: re.Match[str]) -> Draft | None:
     return replace(draft, step=match.span(match.lastindex or 0), counter="iter")
 
 
+def _read_espnet(match: re.Match[str]) -> Draft:
+    draft = read_pairs(match.string, match.end())
+    return replace(draft, epoch=match.span(1), step=match.span(2), counter="batch")
+
+
 def _read_boxed_pair(match: re.Match[str]) -> Draft:
     """Stable-Baselines3 and its forerunners draw a box with one pair on each line."""
     if "steps" in match[1].lower():
@@ -367,6 +374,7 @@ _UNNAMED = Dialect(
         CuedRegex(
             "0]\t|00] | 0] ", r"^\[(?:(0{1,9})\]\t|(?=[ 0]{3}) *(0{1,9})\] )"
         ): _read_numbered,
+        CuedRegex("0epoch:train:", r"(0{1,9})epoch:train:0+-(0{1,9})batch: "): _read_espnet,
         CuedRegex("0 [d", r"^(0{1,9}) (?=\[D[ _]loss)"): _read_numbered,
         CuedRegex("steps", r"^\| +(total[_ ]timesteps) +\| (0{1,15}) +\| *$"): _read_boxed_pair,
         CuedRegex(

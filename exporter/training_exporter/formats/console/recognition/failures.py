@@ -273,10 +273,12 @@ DETAIL = CuedRegex(
 )
 # A handler printed the error in place of a traceback.
 REPORTED = CuedRegex(
-    "out of memory|training|训练",
+    "out of memory|training|训练|error occurred",
     r"(?:CUDA|HIP|NPU) out of memory\. Tried to allocate"
     r"|\b(?:ERROR|CRITICAL|FATAL)\b.{0,160}(?:CUDA|HIP|NPU) out of memory"
-    r"|(?:^\W*|[\]|:-] +|ERROR +)(?:Training (?:failed|crashed)|Error during training"
+    r"|(?:^\W*|[\]|:-] +|ERROR +)(?:Training (?:failed|crashed)"
+    r"|(?:An? )?(?:unexpected )?(?:Error|Exception) (?:occurred )?(?:during|while|in) training"
+    r"|^An (?:unexpected )?error occurred(?=:)"
     r"|训练(?:过程中?)?(?:失败|出错))"
     r"(?: with (?:error|exception|exit code:? \d+)| at step \d+)?"
     r"(?:[.!！。]?\s*$|[:：](?! *(?:\d|false|none)))",

@@ -17,7 +17,10 @@ ROLES = frozenset(role.value for role in Role)
 _GLOBAL_STEP = re.compile(
     r"global_?steps?|num_updates|timesteps?|total_?it(?:er)?|episodes?|全局步数?"
 )
-_STEP = re.compile(r"steps?|iters?|iterations?|itr?|updates?|步数?|步骤|迭代(?:次数)?|训练次数")
+_STEP = re.compile(
+    r"(?:train)?steps?|n?iters?|it[eé]ra(?:tions?|ci[oó]n|ção|zione)|itr?|updates?|schritt|pass?o"
+    r"|шаг|итерация|步数?|步骤|迭代(?:次数)?|训练次数|스텝|ステップ"
+)
 _BATCH = re.compile(r"(?:mini)?batch(?:es|_i|_idx|_id|_num)?|批次?")
 _EPOCH = re.compile(
     r"epoch[se]?|epoch_(?:id|idx|num|number)|ep|epo|round|[eé]poca|époque|эпоха|轮次?|轮数|周期"

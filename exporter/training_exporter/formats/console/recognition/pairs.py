@@ -28,7 +28,7 @@ _UNIT = (
 )
 _NUMBER = re.compile(
     r"(?:(?<![A-Za-z0_.@])(?<![A-Za-z0][-/])|(?<=\bepoch)|(?<=\bstep)|(?<=\biter)"
-    r"|(?<=\bep)|(?<=(?<![^ \[])e)(?=0{1,3}[ :\]/])|(?<=\bbatch)|(?<=\bloss)(?=0+\.0))"
+    r"|(?<=\bep)|(?<=(?<![^ \[])[eb])(?=0{1,3}[ :\]/])|(?<=\bbatch)|(?<=\bloss)(?=0+\.0))"
     rf"(?P<number>[-+]?(?:(?P<count>{_COUNT})(?:\.0*)?|\.0+)(?:e[-+]?0+)?"
     r"|[-+]?(?:nan|inf(?:inity)?)(?![a-z_]))"
     rf"(?:(?: {{0,8}}/ {{0,12}}| {{1,4}}of {{1,8}})(?P<total>{_COUNT})(?!\.?0))?(?P<unit>{_UNIT})?",
@@ -37,8 +37,8 @@ _NUMBER = re.compile(
 # What may stand between a key and its number, read from right to left: so "is", "tensor(",
 # "array(" and "np.float32(" are spelt backwards.
 _JOINT = re.compile(
-    r"(?P<open>(?:[\s\[('\"#]|(?:rosnet|yarra|\d\dtaolf\.pn)(?=[\s'\":=]))*)"
-    r"(?P<sign>>[-=]+|[:=：]+|(?:si|saw)(?=\s)|(?<= )[-~](?= )|[为是→≈]"
+    r"(?P<open>(?:[\s\[('\"#]|(?:rosnet(?:\.ft)?|yarra|\d\dtaolf\.pn)(?=[\s'\":=]))*)"
+    r"(?P<sign>>[-=]+|[:=：]+|(?:si|saw)(?=\s)|(?:fo|\|)(?= ?ssol)|(?<= )[-~](?= )|[为是→≈]"
     r"|,'[:=]?|^,(?=[a-z]))?[\s'\"]*"
     r"(?:\)(?P<unit>[^()]{1,16})\( ?)?(?P<bracket>[\]>】] *(?=[^\[\]<>|]{1,40}[\[<【]))?"
     r"(?P<key>[\w/.@%-]+(?: [\w/.@%-]*\w[\w/.@%-]*){0,4})?",
@@ -50,7 +50,7 @@ _PHASE = re.compile(
     re.IGNORECASE,
 )
 _EPOCH_AND_BATCH = re.compile(
-    r"\[(0{1,6})(?:,| :) {1,8}(0{1,9})\] (?=(?:\w+[ _])?loss)", re.IGNORECASE
+    r"(?:\[|^)(0{1,6})(?:,| :)? {1,8}(0{1,9})\]? (?=(?:\w+[ _])?loss)", re.IGNORECASE
 )
 _BATCH_FOLLOWS = re.compile(r" \[|, +0+ ?/")
 _COUNTER = r"(?:step|iter(?:ation)?|epoch|(?:mini-?)?batch)"
@@ -64,6 +64,7 @@ _NUMBERED = re.compile(
 # What may part the word "loss" from its number.
 _ASIDE = re.compile(
     r"(?<=loss|cost) ?(?:\((?!val|test|eval)[a-z]{1,16} [a-z 0]{1,40}\) ?)?"
+    r"(?:(?:over|for|of|in) (?:the )?(?:last|past|previous) 0{1,9} [a-z]{1,12} ?)?"
     r"(?P<place>(?:at|after|for|on|in|of) (?:[a-z -]{0,24}?(?:[ ,]{0,6}(?:"
     rf"{_COUNTER} +0{{1,15}}(?:/0+)?|0{{1,15}} {_COUNTER}e?s?)){{1,2}}|training \w+) ?)?"
     r"(?:is (?=:))?(?=[:=]|is )",
@@ -79,6 +80,13 @@ _LOOP_VARIABLES = re.compile(r"count|cnt|i|t|idx|index|tick|generation|num_steps
 _LOSS_FOLLOWS = re.compile(r"\]?[ \t,;|:-]{1,6}(?:\w{1,12}[ _])?loss", re.IGNORECASE)
 _ORDINAL = re.compile(
     r"第 ?(?P<count>0{1,15}) ?[个次]? ?(?P<word>epoch|batch|step|iter|迭代|批次?|(?<=次)训练)",
+    re.IGNORECASE,
+)
+_BOTH_PHASES = re.compile(r"\btrain(?:ing)?/(?:val|test|eval|dev)[a-z]*(?= )")  # Then `0.4/0.6`.
+_TERM = re.compile(r"(?<![a-z])(?:ce|lm|cross.?entropy).?loss")
+_WHOLE = re.compile(
+    r"(?:train(?:ing)?\W?_?)?(?:(?:tot(?:al)?|sum|all|overall|combined)[ _]?)?loss"
+    r"(?:_(?:tot(?:al)?|sum|all))?",
     re.IGNORECASE,
 )
 _LONG_EPOCH_DIGITS = 3  # Fewer may be the parts of one step.
@@ -189,7 +197,8 @@ class _PairReader:
         elif counter in ("step", "iter", "global") and match["unit"] and unit in _MULTIPLIERS:
             self._read_rounded_step(match, counter, unit)
         elif match["total"] and not spelt_role(name)[0]:
-            if _ONE_OF_SEVERAL_JOBS.search(name):
+            is_share = "acc" in self._last_tag and gap.strip() == "("  # "Acc: 50% (64/128)"
+            if is_share or _ONE_OF_SEVERAL_JOBS.search(name):
                 return
             if not joint["sign"] or "[" in joint["open"] or _PHASE.fullmatch(key):
                 self._read_bare_fraction(match)
@@ -198,13 +207,19 @@ class _PairReader:
         else:
             self._read_value(match, key, key_start, unit, explicit=is_named)
 
+    @property
+    def _last_tag(self) -> str:
+        return self._draft.values[-1].tag.lower() if self._draft.values else ""
+
     def _counter_by_place(self, match: re.Match[str], name: str) -> str | None:
         """Words that count the steps only where nothing else on the line does."""
         draft = self._draft
         if draft.step or draft.values:
             return None
-        if name == "e" and not draft.epoch and match.string[match.start() - 1] in "eE":
+        if name == "e" and not draft.epoch:
             return "epoch"
+        if name == "b" and draft.epoch:
+            return "batch"
         if draft.epoch and _TOTAL_STEPS.fullmatch(name):
             return "guess"
         if match["total"] or not _LOSS_FOLLOWS.match(self._text, match.end()):
@@ -224,7 +239,9 @@ class _PairReader:
     def _read_counter(self, match: re.Match[str], counter: str, name: str) -> None:
         draft = self._draft
         count, total = _count(match, "count"), _count(match, "total")
-        is_unnamed = draft.counter == "guess" or (self._has_bare_fraction and counter == "iter")
+        leads_epoch = draft.step and draft.epoch and draft.step < draft.epoch  # "(0/4) Epoch 2"
+        is_outranked = self._has_bare_fraction and (counter == "iter" or leads_epoch)
+        is_unnamed = draft.counter == "guess" or is_outranked
         if count and counter != "epoch" and (is_unnamed or draft.step_scale > 1):
             draft.step, draft.step_scale = None, 1
         is_long = total is not None and total[1] - total[0] >= _LONG_EPOCH_DIGITS
@@ -273,6 +290,8 @@ class _PairReader:
             is_first_value or _HEADS_TERMS.search(self._text, 0, match.start())
         ):
             role = None if unit or match["number"].isdigit() else keys.LOSS
+        if role is None and _WHOLE.fullmatch(key) and _TERM.search(self._draft.loss_key):
+            role = keys.LOSS
         if role is None and key.lower() == "time" and unit == "ms":
             role = keys.DURATION
         if role is None and not (key and (explicit or self._is_bare_pair(match, key))):
@@ -298,11 +317,24 @@ class _PairReader:
             return  # "Accuracy: 9812/10000" is a count.
         if tag == keys.LOSS and tag not in self._seen:
             self._draft.loss_key = key.lower()
+        elif tag == keys.LOSS and key.lower() != self._draft.loss_key and "0" not in key:
+            tag = key.replace(" ", "_")  # `formats.roles` turns to it if the first never moves.
+            tag = keys.LOSS if self._gives_way_to(key) else tag
         self._add(Value(tag, match.span("number"), _scale(role, unit, key)))
+
+    def _gives_way_to(self, key: str) -> bool:
+        """`ce_loss` is the loss only until the line goes on to the whole."""
+        draft = self._draft
+        if not _TERM.search(draft.loss_key) or not _WHOLE.fullmatch(key):
+            return False
+        draft.rename(keys.LOSS, draft.loss_key.replace(" ", "_"))
+        self._seen.remove(keys.LOSS)
+        draft.loss_key = key.lower()
+        return True
 
     def _role(self, key: str) -> tuple[str | None, bool | None]:
         """Tries the key, then its last words: prose or a logger's name may run into it."""
-        words = key.lower().split()
+        words = _BOTH_PHASES.sub("train", key.lower()).split()
         for first in range(len(words)):
             role, evaluated = spelt_role(normalise("_".join(words[first:])))
             if role and (first == 0 or _may_precede(words[first - 1], role)):
@@ -329,7 +361,7 @@ def _may_precede(word: str, role: str) -> bool:
     if role not in (keys.LOSS, Role.GRAD_NORM, Role.REWARD):
         return True
     # Any other word makes it one loss among several ("cls loss"), or none ("packet loss").
-    return bool(_PHASE.fullmatch(word)) or word in ("the", "with", "and", "epoch", "set")
+    return bool(_PHASE.fullmatch(word)) or word in ("the", "a", "with", "and", "epoch", "set")
 
 
 def _count(match: re.Match[str], group: str) -> Span | None:
