@@ -16,7 +16,7 @@ from tests.drill.drill import drill
 
 ROOT = Path(__file__).parents[2]
 TORCH_VARIABLE = "DRILL_TORCH_PYTHON"
-_TORCH_PACKAGES = ("torch", "transformers", "accelerate", "lightning", "tensorboard")
+_TORCH_PACKAGES = ("torch", "transformers", "accelerate", "lightning", "tensorboard", "ipykernel")
 # Slurm resolves no name unless the machine has an address besides 127.0.0.1.
 _NETWORK = 'ip link set lo up && ip address add 192.0.2.1/32 dev lo && exec "$@"'
 

@@ -11,7 +11,9 @@ import pytest
 from tests.support.mishaps import HOUR, pages
 from tests.support.scripts import HAS_EXIT_STATUS, Scripts
 from tests.support.world import TRACEBACK
+from training_exporter.core.observations import LaunchRecord
 from training_exporter.engine.read_once import read_runs
+from training_exporter.formats.launch_record import encode_record, file_name
 from training_exporter.machine.processes.table import ProcessTable
 
 has_exit_status = pytest.mark.skipif(not HAS_EXIT_STATUS, reason="needs Linux 6.15")
@@ -283,3 +285,133 @@ def test_a_job_that_ended_while_we_were_away_is_over_from_the_first_scrape(world
     world.stop()
     job.train(range(6, 10), "step {0}/9 | loss {1:.4f}\n").do("sys.exit(0)")
     assert world.wait(660).start().states == {"a": "finished"}
+
+
+@pytest.mark.parametrize("kernel", ["any", "old_kernel"])
+def test_a_candidates_crash_waits_for_the_mark_that_may_follow(world, scripts, kernel, request):
+    kernel == "any" or request.getfixturevalue(kernel)
+    job = scripts.start("a/nohup.out").load_framework()
+    world.wait(1)
+    job.do("open('missing.csv')")
+    assert not world.wait(5).wait(5).wait(4).runs
+    assert world.wait(7).states == {"a": "crashed"}
+
+
+def side_by_side(world, jobs, steps):
+    for step in steps:
+        for job in jobs:
+            job.say(f"step {step}/50 | loss {1 + 1 / step:.4f}\n")
+    world.wait(2)
+
+
+def test_two_jobs_with_the_same_losses_stay_two_runs(world, scripts):
+    jobs = [scripts.start(f"logs/{name}.log") for name in ("dies", "hangs")]
+    for first in range(1, 30, 5):
+        side_by_side(world, jobs, range(first, first + 5))
+    jobs[0].do("1 / 0")
+    expected = {"logs/dies": "crashed", "logs/hangs": "stalled"}
+    assert settle(world).wait(400).states == expected
+    jobs[1].do("1 / 0")
+    assert settle(world).start().states == dict.fromkeys(expected, "crashed")
+
+
+def test_two_ranks_with_the_same_losses_are_one_run(world, scripts):
+    ranks = [
+        scripts.start(f"logs/{name}.log", RANK=str(rank), WORLD_SIZE="2")
+        for rank, name in enumerate(("chief", "second"))
+    ]
+    for first in range(1, 30, 5):
+        side_by_side(world, ranks, range(first, first + 5))
+    assert list(world.states.values()) == ["running"]
+
+
+@pytest.mark.parametrize("rotated", [False, True])
+def test_a_job_that_writes_to_its_deleted_log_stalls_only_when_it_stops(world, scripts, rotated):
+    job = scripts.start("a/nohup.out").train(range(1, 6))
+    name = job.log.rename(job.log.with_name("nohup.out.1")) if rotated else job.log
+    world.wait(5)
+    name.unlink()
+    job.log = world.root.parent  # So that printing does not touch it back into being.
+    for step in range(6, 16):
+        job.train([step])
+        assert world.wait(60).states == {"a": "running"}
+    assert world.wait(400).states == {"a": "stalled"}
+
+
+@pytest.fixture
+def notebook(world, scripts):
+    return scripts.start("a/train.log", program="ipykernel_launcher.py").train(range(1, 6))
+
+
+def test_a_cell_that_hangs_has_stalled(world, notebook):
+    assert world.wait(400).states == {"a": "stalled"}
+
+
+def test_a_notebook_whose_cell_has_ended_pages_nobody_whatever_follows(world, notebook):
+    notebook.await_cell()
+    assert settle(world).states == {"a": "running"}
+    notebook.do("'another cell'")
+    run = settle(world).wait(400).runs["a"]
+    assert (run.state.value, run.reason.value) == ("inactive", "cell_ended")
+    notebook.signal(signal.SIGKILL)
+    assert settle(world).start().states == {"a": "inactive"}
+
+
+def test_a_notebook_that_trains_again_can_stall_again(world, notebook):
+    notebook.await_cell()
+    settle(world).wait(400)
+    notebook.train(range(6, 12))
+    assert world.wait(HOUR).states == {"a": "stalled"}
+
+
+def test_a_script_in_an_event_loop_has_stalled(world, scripts):
+    scripts.start("a/nohup.out").train(range(1, 6)).await_cell()
+    assert settle(world).wait(400).states == {"a": "stalled"}
+
+
+START_CHILD = (
+    "import subprocess; child = subprocess.Popen([sys.executable, '-Sc', 'input()'], stdin=-1)"
+)
+
+
+@has_exit_status
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([START_CHILD, "child.kill(); child.wait()"], ("crashed", "killed", -9)),
+        ([START_CHILD, "child.communicate(b'go')"], ("finished", None, 0)),
+        (
+            [START_CHILD, f"child.kill(); child.wait(); {START_CHILD}", "child.communicate(b'go')"],
+            ("finished", None, 0),
+        ),
+    ],
+)
+def test_a_driver_that_exits_with_0_ends_as_its_last_child_did(world, scripts, steps, expected):
+    driver = scripts.start("a/nohup.out").train(range(1, 6))
+    for code in steps:
+        driver.do(code)
+        settle(world)
+    driver.do("sys.exit(0)")
+    assert verdict(world) == expected
+
+
+@has_exit_status
+def test_a_trainer_that_kills_its_helper_has_finished(world, scripts):
+    job = scripts.start("a/nohup.out").load_framework().do(START_CHILD).train(range(1, 6))
+    job.do("child.kill(); child.wait(); sys.exit(0)")
+    assert verdict(world) == ("finished", None, 0)
+
+
+def test_a_run_whose_log_was_deleted_has_no_points_to_report(world, scripts):
+    scripts.start("a/nohup.out").train(range(1, 6)).log.unlink()
+    settle(world).stop()
+    reading = read_runs(world.config.paths, world.config, now=world.now)
+    assert [(run.step, list(reading.replay(run))) for run in reading.runs] == [(5, [])]
+
+
+def test_a_wrapper_that_is_late_after_an_error_is_not_taken_for_killed(world, scripts, old_kernel):
+    job = scripts.start("a/train.log").train(range(1, 6))
+    record = LaunchRecord("node", 2**30, world.now - 20, world.now, 10, log="train.log")
+    world.write(f"a/{file_name('node')}", encode_record(record))
+    job.train([6]).do("1 / 0")
+    assert verdict(settle(world)) == ("crashed", "exception", None)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from tests.support.servers import wait_until
 
@@ -28,11 +29,12 @@ class Scripts:
         self._started = []
         world.now = time.time()
 
-    def start(self, log, *arguments, mode="ab", **environment):
+    def start(self, log, *arguments, mode="ab", program="job.py", **environment):
         path = self._world.root / log
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open(mode) as output:
-            self._started.append(Script(self._world, path, output, arguments, environment))
+            script = Script(self._world, path, output, program, arguments, environment)
+        self._started.append(script)
         return self._started[-1].do("")
 
     def stop_all(self):
@@ -44,10 +46,10 @@ class Scripts:
 
 
 class Script:
-    def __init__(self, world, log, output, arguments, environment):
+    def __init__(self, world, log, output, program, arguments, environment):
         self._world, self.log = world, log
         self.answers, done = os.pipe()
-        program = world.root.parent / "job.py"
+        program = world.root.parent / program
         program.write_text(_OBEY)
         self.process = subprocess.Popen(
             [sys.executable, "-S", program, *arguments],
@@ -71,6 +73,13 @@ class Script:
 
     def say(self, text):
         return self.do(f"print({text!r}, end='')")
+
+    def await_cell(self):
+        """Sleeps in an event loop until it is next told something, as an idle kernel does."""
+        loop = "import select; os.write(done, b'.'); e = select.epoll(); e.register(0); e.poll()"
+        self.do(f"{loop}; exec(eval(input()))")
+        wait_until(lambda: "poll" in Path(f"/proc/{self.process.pid}/wchan").read_text())
+        return self
 
     def load_framework(self):
         """A mapped file of that name is all that a framework shows from outside."""

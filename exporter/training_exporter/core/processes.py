@@ -52,6 +52,8 @@ class Job:
     started: float | None = None  # Of the eldest anchor.
     command: str = ""  # A digest of its arguments, which may hold secrets.
     has_framework: bool = False
+    awaits_cell: bool = False  # It is a notebook's kernel, and runs no cell.
+    deleted_output_bytes: int | None = None  # Of its files that it holds open without a name.
     # Of the known anchors, once all have gone. If it is alive too, new ones have taken over.
     exit: Exit | None = None
     restarts: int = 0  # By its launcher's or scheduler's count.
@@ -59,6 +61,18 @@ class Job:
     user: str = ""
     job_id: str = ""
     resident_memory_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class Printing:
+    """Which job's console output a log took, and when."""
+
+    job: object
+    since: float
+    until: float
+
+    def is_beside(self, other: "Printing") -> bool:
+        return self.job != other.job and self.since < other.until and other.since < self.until
 
 
 CardKey = tuple[str, str]  # Vendor and device.

@@ -7,13 +7,14 @@ from functools import partial
 
 from training_exporter.config.model import Config
 from training_exporter.core.problems import Problems
-from training_exporter.core.processes import ProcessId
+from training_exporter.core.processes import Printing, ProcessId
 from training_exporter.core.vocabulary import LIVE_STATES
 from training_exporter.engine.process_link import Candidate, logs_by_process
 from training_exporter.engine.registry import Registry
 from training_exporter.engine.scheduler import Scheduler
 from training_exporter.runs.grouping.assembly import Grouping, Hints, group
 from training_exporter.runs.grouping.logs import LogHistory
+from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.run import Run
 from training_exporter.sources.summarise import summarise_absent
 from training_exporter.sources.summary import SourceSummary
@@ -36,11 +37,17 @@ class Grouper:
         self._config = config
         self._log_history = LogHistory()
         self._writers: dict[str, set[ProcessId]] = {}
+        self._printings = _remembered_printings(registry.memories)
         self._neighbours: dict[str, set[str]] = {}
         self._ignored_marks: Collection[str] = ()
 
-    def regroup(self, candidates: Mapping[str, Candidate], now: float) -> None:
+    def regroup(
+        self, candidates: Mapping[str, Candidate], printings: Mapping[str, Printing], now: float
+    ) -> None:
         scheduler = self._scheduler
+        followed = scheduler.sources.by_path
+        self._printings = {log: one for log, one in self._printings.items() if log in followed}
+        self._printings.update(printings)
         grouping = self._group(scheduler.summaries.values(), self._hints(candidates, now))
         self._log_history = grouping.log_history
         self._registry.adopt(grouping.runs, scheduler.discovery.missing)
@@ -73,11 +80,12 @@ class Grouper:
                 written = memory.last_progress or memory.since or now
                 absent[key] = summarise_absent(path, memory.folder, folder.root, written)
         neighbours, writers = self._note_neighbours(absent), self._note_writers(candidates)
-        return Hints(logs_by_process(entries), logs, absent, neighbours, writers)
+        return Hints(logs_by_process(entries), logs, absent, neighbours, writers, self._printings)
 
     def _note_neighbours(self, absent: Collection[str]) -> dict[str, set[str]]:
         """A run that had been seen alive when another's files went is not those files, renamed."""
-        known = {key for key, memory in self._registry.memories.items() if memory.alive_since}
+        memories = self._registry.memories if absent else {}
+        known = {key for key, memory in memories.items() if memory.alive_since}
         self._neighbours = {key: self._neighbours.get(key, known) for key in absent}
         return self._neighbours
 
@@ -111,3 +119,13 @@ class Grouper:
         except Exception as error:
             self._problems.internal_error("", "logs are matched only within a folder", error)
             return Grouping(apart, frozenset(), self._log_history, frozenset())
+
+
+def _remembered_printings(memories: Mapping[str, RunMemory]) -> dict[str, Printing]:
+    """So that jobs which we told apart before our restart stay apart."""
+    return {
+        log: Printing(key, memory.alive_since, memory.anchored_at)
+        for key, memory in memories.items()
+        for log in memory.logs
+        if memory.alive_since and memory.anchored_at
+    }

@@ -156,7 +156,10 @@ class Pipeline:
         if not scheduler.has_read_all and time.monotonic() < self._next_grouping:
             return False
         began = time.monotonic()
-        self._grouper.regroup(self._link.candidates, now)
+        printings = {}
+        with self._without_processes_on_failure():
+            printings = self._link.printings(discovery.real_roots, now)
+        self._grouper.regroup(self._link.candidates, printings, now)
         pause = _READING_PER_GROUPING * (time.monotonic() - began)
         self._next_grouping = began + (inf if self._once and scheduler.unread else pause)
         self._ungrouped_logs.clear()

@@ -1,17 +1,27 @@
 """Links runs to their processes, and through those to their logs, cards and scheduler jobs."""
 
 import os
+import socket
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from training_exporter.core.paths import is_within, readable_name, relative_to
-from training_exporter.core.processes import CardUse, Exit, Job, JobClues, ProcessId, Writer
+from training_exporter.core.processes import (
+    CardUse,
+    Exit,
+    Job,
+    JobClues,
+    Printing,
+    ProcessId,
+    Writer,
+)
 from training_exporter.core.vocabulary import State
 from training_exporter.engine.registry import Entry
 from training_exporter.files.disk import Disk
 from training_exporter.machine.processes.table import ProcessTable
+from training_exporter.machine.ranks.members import Roll
 from training_exporter.machine.slurm import Slurm
 from training_exporter.runs.judging.exits import LAST_WORDS
 from training_exporter.runs.judging.resources import NO_JOB
@@ -40,6 +50,8 @@ class ProcessLink:
         self._machine = machine
         self._disk = disk
         self._slurm = Slurm()
+        table = machine.processes
+        self._roll = Roll(table.procfs, socket.gethostname()) if table else None
         self._real_paths: dict[str, str] = {}
         self._earlier_real_paths: dict[str, str] = {}
         self._linked_logs: set[str] = set()  # Real paths.
@@ -58,14 +70,30 @@ class ProcessLink:
         }
         self.candidates = dict(known)
         for file, anchors in found.items():
-            root, real = next(pair for pair in real_roots.items() if is_within(file, pair[1]))
-            path = os.path.normpath(os.path.join(root, relative_to(file, real)))
+            path = _watched_path(file, real_roots)
             self.candidates[path] = Candidate(tuple(sorted(anchors, key=repr)), now)
         return [
             path
             for path, one in self.candidates.items()
             if path not in known or known[path].anchors != one.anchors
         ]
+
+    def printings(self, real_roots: Mapping[str, str], now: float) -> dict[str, Printing]:
+        """By the watched path of each log that one job prints to."""
+        if self._machine.processes is None or self._roll is None:
+            return {}
+        printers = self._machine.processes.printers(tuple(real_roots.values()))
+        jobs = self._roll.jobs_among({one.pid: one.stat for one in printers})
+        names = {pid: job.key or min(job.pids) for job in jobs for pid in job.tree}
+        by_log: dict[str, dict[object, float]] = defaultdict(dict)
+        for one in printers:
+            by_log[_watched_path(one.file, real_roots)][names.get(one.pid)] = one.started
+        return {
+            log: Printing(job, started, now)
+            for log, found in by_log.items()
+            for job, started in found.items()
+            if len(found) == 1 and job is not None
+        }
 
     def update(
         self, entries: Sequence[Entry], logs: Iterable[str], now: float, patient: bool
@@ -182,6 +210,11 @@ class ProcessLink:
                 return path
         self._real_paths[path] = real
         return real
+
+
+def _watched_path(file: str, real_roots: Mapping[str, str]) -> str:
+    root, real = next(pair for pair in real_roots.items() if is_within(file, pair[1]))
+    return os.path.normpath(os.path.join(root, relative_to(file, real)))
 
 
 def _states_a_crash(run: Run) -> bool:

@@ -57,6 +57,8 @@ class Reading:
         """Every point of every exported tag, read again from the files in bounded memory."""
         merged = MergedValues(self._pipeline.registry.by_key[run.key].run)
         for summary, tags in merged.exported_tags:
+            if not summary.exists:
+                continue
             source = self._pipeline.scheduler.sources.by_key[summary.key]
             is_main = summary is merged.sources[0]
             for item in _read_again(source, self._config) if tags or is_main else ():

@@ -13,19 +13,21 @@ _FRAMEWORK_LIBRARY = re.compile(
 _TURNS_BETWEEN_OLD_CHECKS = 6
 
 
-def find_candidates(
-    cache: ProcessCache, roots: tuple[str, ...], skipped: Container[str], on_cards: Container[int]
+def find_printers(
+    cache: ProcessCache, roots: tuple[str, ...], skipped: Container[str] = ()
 ) -> Iterator[tuple[str, Process]]:
-    """Each file under the roots that such a process prints to, with that process."""
+    """Each file under the roots that a possible trainer prints to, with that process."""
     folders = tuple(root.rstrip("/") + "/" for root in roots)
     for file in cache.open_files():
         if (file.startswith(folders) or file in roots) and file not in skipped:
             for process in processes_writing(cache, frozenset([file])):
-                is_job = cache.role(process) is ProcessRole.TRAINER and (
-                    process.pid in on_cards or has_framework(cache, process)
-                )
-                if is_job and file in console_files(cache, [process]) and cache.is_alive(process):
+                is_trainer = cache.role(process) is ProcessRole.TRAINER
+                if is_trainer and file in console_files(cache, [process]):
                     yield file, process
+
+
+def is_candidate(cache: ProcessCache, process: Process, on_cards: Container[int]) -> bool:
+    return (process.pid in on_cards or has_framework(cache, process)) and cache.is_alive(process)
 
 
 def has_framework(cache: ProcessCache, process: Process) -> bool:

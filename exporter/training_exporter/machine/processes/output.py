@@ -80,6 +80,30 @@ def _supervisors(cache: ProcessCache, writers: set[Process], files: frozenset[st
     return {process for process in writers - redirected if process in parents}
 
 
+class OpenOutputs:
+    """The descriptors through which a job has written its files, whatever became of their names."""
+
+    def __init__(self) -> None:
+        self._known: set[tuple[Process, int]] = set()
+
+    def deleted_bytes(self, cache: ProcessCache, files: frozenset[str]) -> int | None:
+        self._known = {one for one in self._known if cache.processes.get(one[0].pid) is one[0]}
+        self._known.update(
+            (process, number)
+            for file in files
+            for process in cache.openers(file)
+            if not process.stat.forked and cache.written_files(process, [file])
+            for number, target in process.open_files.items()
+            if target == file
+        )
+        positions = [
+            cache.procfs.position(process.pid, number)
+            for process, number in self._known
+            if cache.procfs.link(f"{process.pid}/fd/{number}").endswith(" (deleted)")
+        ]
+        return sum(positions) if positions else None
+
+
 def copies_kept_by_wrappers(cache: ProcessCache, process: Process) -> set[str]:
     """`training-exporter run` reads a job's output, and writes it to a file of its own."""
     if any(map(is_file, streams(process))):

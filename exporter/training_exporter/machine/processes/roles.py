@@ -65,6 +65,10 @@ def role_of(stat: Stat, arguments: Sequence[str]) -> ProcessRole:
     return _ROLES.get(program, ProcessRole.WORKER if stat.forked else ProcessRole.TRAINER)
 
 
+def is_notebook_kernel(arguments: Sequence[str]) -> bool:
+    return _python_program(arguments).startswith(("ipykernel", "colab_kernel_launcher"))
+
+
 def is_python(stat: Stat) -> bool:
     return stat.name.startswith(("python", "pt_", "jupyter", "ray::"))
 

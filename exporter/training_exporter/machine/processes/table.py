@@ -6,18 +6,24 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from training_exporter.core.processes import Exit, Job, JobClues, ProcessId
 from training_exporter.machine.processes.cache import Process, ProcessCache
-from training_exporter.machine.processes.candidates import find_candidates, has_framework
+from training_exporter.machine.processes.candidates import (
+    find_printers,
+    has_framework,
+    is_candidate,
+)
 from training_exporter.machine.processes.exits import Exits
 from training_exporter.machine.processes.identity import Identities, machine_name
 from training_exporter.machine.processes.output import (
+    OpenOutputs,
     console_files,
     copies_kept_by_wrappers,
     processes_writing,
 )
-from training_exporter.machine.processes.roles import ProcessRole
+from training_exporter.machine.processes.roles import ProcessRole, is_notebook_kernel, is_python
 from training_exporter.machine.processes.tree import job_tree, training_processes
 from training_exporter.machine.procfs import ProcFs, Stat
 from training_exporter.machine.users import UserNames
@@ -26,12 +32,21 @@ _TURNS_BETWEEN_MEMORY_READINGS = 6
 _TURNS_TO_WIND_DOWN = 12  # torchrun gives the other ranks 30 s to stop.
 
 
+class Printer(NamedTuple):
+    file: str  # The real path of a log that the process prints to.
+    pid: int
+    stat: Stat
+    started: float
+
+
 @dataclass
 class _Launch:
     """The processes that began together, and what their environment says."""
 
     members: set[ProcessId] = field(default_factory=set)  # Anchors, and ranks beside them.
     parents: set[ProcessId] = field(default_factory=set)  # Launchers, and trainers that spawned.
+    driven: set[ProcessId] | None = field(default_factory=set)  # See `_watch_driven`.
+    is_notebook: bool = False
     user_id: int | None = None
     command: str = ""
     job_id: str | None = None  # None until the environment has been read.
@@ -49,6 +64,7 @@ class _EarlierLooks:
     bystanders: set[Process] = field(default_factory=set)
     launch: _Launch = field(default_factory=_Launch)
     replaced: Exit | None = None  # Of the launch before.
+    outputs: OpenOutputs = field(default_factory=OpenOutputs)
     is_new: bool = True
 
 
@@ -75,9 +91,18 @@ class ProcessTable:
         except OSError:
             return {}
         found = defaultdict(list)
-        for file, process in find_candidates(self._cache, roots, skipped, on_cards):
-            found[file].append(self._keep_exit(process))  # It may die before its run is looked at.
+        for file, process in find_printers(self._cache, roots, skipped):
+            if is_candidate(self._cache, process, on_cards):
+                # It may die before its run is looked at.
+                found[file].append(self._keep_exit(process))
         return found
+
+    def printers(self, roots: tuple[str, ...]) -> list[Printer]:
+        """As last read."""
+        return [
+            Printer(file, one.pid, one.stat, self._identities.start_time(one) or 0)
+            for file, one in find_printers(self._cache, roots)
+        ]
 
     def keep_exits(self, pids: Iterable[int]) -> dict[int, ProcessId]:
         """For a minute, `statuses` will know how these ended."""
@@ -135,9 +160,8 @@ class ProcessTable:
         oldest = self._cache.turn - _TURNS_TO_WIND_DOWN
         self._kept = {one: turn for one, turn in self._kept.items() if turn > oldest}
         launches = (earlier.launch for earlier in self._earlier.values())
-        self._exits.keep_only(
-            set(self._kept).union(*(one.members | one.parents for one in launches))
-        )
+        watched = (one.members.union(one.parents, one.driven or ()) for one in launches)
+        self._exits.keep_only(set(self._kept).union(*watched))
 
     def _job(
         self,
@@ -169,6 +193,7 @@ class ProcessTable:
             earlier.replaced = self._exit_of(clues, launch)
             launch = earlier.launch = _Launch()
         self._watch(launch, anchors)
+        self._watch_driven(launch, anchors, file_writers)
         # A supervisor holds the log without being in the tree.
         holders = {process for file in clues.files for process in cache.openers(file)}
         earlier.bystanders |= {
@@ -176,7 +201,11 @@ class ProcessTable:
         }
         earlier.bystanders -= anchors
         job = self._describe(sorted(anchors, key=_age), tree, launch)
-        return replace(job, exit=earlier.replaced) if has_gone else job
+        return replace(
+            job,
+            exit=earlier.replaced if has_gone else None,
+            deleted_output_bytes=earlier.outputs.deleted_bytes(cache, clues.files),
+        )
 
     def _alive(self, identities: Iterable[ProcessId]) -> set[Process]:
         return set(filter(None, map(self._identities.find, identities)))
@@ -198,8 +227,26 @@ class ProcessTable:
         for process in filter(cache.is_alive, members | parents):
             self._exits.note_alive(self._identities.of(process))
 
+    def _watch_driven(self, launch: _Launch, anchors: set[Process], writers: set[Process]) -> None:
+        """A script without a framework that runs one Python at a time fails if its last one did."""
+        cache = self._cache
+        driven = [
+            process
+            for process in writers - anchors
+            if is_python(process.stat) and cache.role(process) is ProcessRole.TRAINER
+            if not anchors.isdisjoint(cache.ancestors(process)) and cache.is_alive(process)
+        ]
+        if launch.driven is None or not driven:
+            return
+        if len(driven) > 1 or any(has_framework(cache, anchor) for anchor in anchors):
+            launch.driven = None
+        else:
+            launch.driven = {identity := self._identities.of(driven[0])}
+            self._exits.note_alive(identity)
+
     def _exit_of(self, clues: JobClues, launch: _Launch) -> Exit:
-        return self._exits.of(filter(self._identities.has_gone, {*launch.members, *clues.known}))
+        processes = launch.members.union(clues.known, launch.driven or ())
+        return self._exits.of(filter(self._identities.has_gone, processes))
 
     def _describe_end(self, clues: JobClues, launch: _Launch, pids: frozenset[int]) -> Job:
         exit_, turn = self._exit_of(clues, launch), self._cache.turn
@@ -265,6 +312,7 @@ class ProcessTable:
             started=self._identities.start_time(first),
             command=launch.command,
             has_framework=has_framework(cache, first),
+            awaits_cell=launch.is_notebook and self._procfs.waits_for_events(first.pid),
             restarts=launch.restarts,
             may_restart=bool(launch.restarts_left),
             user=self._users.of(launch.user_id),
@@ -276,6 +324,7 @@ class ProcessTable:
         procfs = self._procfs
         launch.user_id, launch.job_id = procfs.user_id(pid), procfs.job_id(pid)
         launch.command = f"{zlib.crc32(procfs.contents(f'{pid}/cmdline')):08x}"
+        launch.is_notebook = is_notebook_kernel(procfs.arguments(pid))
         by_launcher = procfs.number(pid, "TORCHELASTIC_RESTART_COUNT") or 0
         launch.restarts = by_launcher + (procfs.number(pid, "SLURM_RESTART_COUNT") or 0)
         launch.restarts_left = (procfs.number(pid, "TORCHELASTIC_MAX_RESTARTS") or 0) - by_launcher

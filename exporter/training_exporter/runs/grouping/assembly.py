@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from training_exporter.config.model import Config
 from training_exporter.config.runs import matches_any, settings_for
-from training_exporter.core.processes import ProcessId
+from training_exporter.core.processes import Printing, ProcessId
 from training_exporter.formats.layout import SourceKey
 from training_exporter.formats.naming import is_version_folder, may_be_logging_dir
 from training_exporter.runs.grouping.log_matching import LogMatcher
@@ -33,6 +33,7 @@ class Hints(NamedTuple):
     absent: Mapping[str, SourceSummary] = MappingProxyType({})  # By the key of the run they were.
     neighbours: Mapping[str, Set[str]] = MappingProxyType({})  # Known when its files went.
     writers: Mapping[str, Set[ProcessId]] = MappingProxyType({})  # The last seen, by log.
+    printings: Mapping[str, Printing] = MappingProxyType({})  # The same.
 
 
 class Grouping(NamedTuple):
@@ -56,7 +57,9 @@ def group(
         if one.record and (log := recorded_log(one))
     }
     jobs_logs = {*hints.jobs_logs, *launches}
-    matcher = LogMatcher(runs, hints.by_process, jobs_logs, hints.writers, launches)
+    matcher = LogMatcher(
+        runs, hints.by_process, jobs_logs, hints.writers, launches, hints.printings
+    )
     alone, spare, log_history = place_logs(logs, twins, matcher, hints.by_process, log_history)
     for run in alone:
         if run.key == run.folder and run.sources[0].traits.joins:

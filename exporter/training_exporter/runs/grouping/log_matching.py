@@ -11,6 +11,7 @@ import numpy as np
 
 from training_exporter.core.arrays import Floats
 from training_exporter.core.paths import is_within, lineage, relative_to
+from training_exporter.core.processes import Printing
 from training_exporter.formats.naming import (
     is_console_folder,
     is_standard_output,
@@ -72,7 +73,9 @@ class LogMatcher:
         jobs_logs: Container[str] = (),
         writers: _ByLog = MappingProxyType({}),
         launches: _ByLog = MappingProxyType({}),
+        printings: Mapping[str, Printing] = MappingProxyType({}),
     ) -> None:
+        self._printings = printings
         self._writers = writers
         self._launches = launches
         self._jobs_logs = jobs_logs
@@ -110,7 +113,16 @@ class LogMatcher:
             return None
         candidates = named[:_MAX_COMPARED] or self._near(log, within=_LONG_APART)
         alike = (run for run in candidates if same_losses(log, run))
-        return _sole([run for run in alike if not _are_strangers(log, [run], self._launches)])
+        return _sole([run for run in alike if not self._are_two_jobs(log, run)])
+
+    def _are_two_jobs(self, log: Run, run: Run) -> bool:
+        """One seed gives the same losses, and so does a sweep while it warms up."""
+        ours, theirs = (
+            [self._printings[one.path] for one in part.sources if one.path in self._printings]
+            for part in (log, run)
+        )
+        beside = [one.is_beside(other) for one in ours for other in theirs]
+        return bool(beside and all(beside)) or _are_strangers(log, [run], self._launches)
 
     def by_place(
         self, logs: Sequence[Run], settled: Mapping[Run, Run], before: Callable[[Run], str | None]

@@ -57,6 +57,7 @@ class Evidence:
     conclusion: Conclusion | None
     gone_at: float | None
     only_evaluates: bool  # Since its latest launch.
+    cell_ended: bool  # Its notebook's kernel has been idle since its last step.
     is_a_copy: bool
     seen_alive: bool
     process_alive: bool
@@ -88,6 +89,9 @@ def gather(
     )
     last_output = _latest(source.last_output for source in sources) or min(run.modified, now)
     progress = _progress(run, merged, resources, memory, last_output, now)
+    if len(sources) == 1 and (memory.unseen_output_at or 0) > (progress.last_progress or inf):
+        # Its only file was deleted under it, so growth is all the progress that we can see.
+        progress = progress._replace(last_progress=memory.unseen_output_at)
     last_step = progress.last_step or 0
     # The next job may take a run's record over along with its log, but not its event files.
     is_ours = not run.has_events or launch.previous_failure is not None
@@ -99,9 +103,10 @@ def gather(
     has_successor = run.successor_started is not None and run.successor_started >= last_step
     stated = _stated_ending(run, job, memory, progress, last_output, has_successor)
     gone_at = memory.gone_at if last_own_sign <= (memory.gone_at or 0) else None
+    cell_ended = (memory.awaited_cell_at or 0) > max(progress.last_progress or 0, launched or 0)
     # `run`'s word is exact, and we may notice an exit only after its restart.
-    # A process that went on to another run ends as that one.
-    if launch.watched or (has_successor and run.shares_process):
+    # A process that went on to another run or cell ends as that one.
+    if launch.watched or (has_successor and run.shares_process) or cell_ended:
         gone_at = None
     conclusion = _conclusion(run, launch, job, memory, stated, gone_at)
     process_alive = bool(job.alive and not gone_at) or launch.is_going
@@ -130,6 +135,7 @@ def gather(
         conclusion=conclusion,
         gone_at=None if launch.is_going and not conclusion else gone_at,
         only_evaluates=evaluated is not None and evaluated >= untrained_since,
+        cell_ended=cell_ended,
         is_a_copy=is_a_copy,
         seen_alive=launch.is_going or (not is_a_copy and _was_seen_alive(run)),
         process_alive=process_alive,

@@ -18,7 +18,6 @@ from training_exporter.sources.summary import Milestone, SourceSummary
 LAST_WORDS = 60.0  # Slurm writes why it ended a job after the job has exited.
 LAST_FLUSH = 5.0  # After a process has gone, its files may still say why.
 _SCHEDULER_ANSWERS = 12.0
-_MARK_FOLLOWS = 15.0  # A mark makes a candidate's crash critical, which would page again.
 _SAME_INCIDENT = 3_600.0
 _LOST_AFTER = 80.0  # Beyond the heartbeat's interval. NFS may show a file a minute late.
 _SLOW_PASS = 5.0
@@ -129,7 +128,7 @@ def _conclude(
         reason = Reason.EXIT_STATUS if exit_ == Exit(exit_.status) else Reason.SYSTEM_RECORD
     wait = last_flush(memory) if ending.state in (State.ENDED, State.CRASHED) else 0
     if is_error(exit_.status):
-        wait = _MARK_FOLLOWS if memory.is_candidate and memory.step is None else LAST_FLUSH
+        wait = LAST_FLUSH
     return Conclusion(ending, reason, time, time + wait, exit_.status)
 
 
@@ -220,8 +219,11 @@ class RecordedLaunch:
             if record.pid in job.pids:
                 continue  # It is stopped, or cannot write.
             if memory.gone_at and silence > LAST_FLUSH and abs(time - memory.gone_at) < LAST_WORDS:
-                # Only SIGKILL takes the job and leaves its wrapper no time to say so.
-                exit_ = replace(known, status=known.status or -signal.SIGKILL)
+                # Only SIGKILL takes the job and leaves its wrapper no time to say so. After an
+                # error of the job's own, the wrapper is more likely just late.
+                has_erred = stated is not None and stated.state is State.CRASHED
+                guess = None if has_erred else -signal.SIGKILL
+                exit_ = replace(known, status=known.status or guess)
                 return _conclude(exit_, memory.gone_at, stated, memory)
             if silence >= _LOST_AFTER:
                 lost = Ending(State.CRASHED, Cause.NODE_LOST, f"no heartbeat from {record.host}")

@@ -13,6 +13,7 @@ from training_exporter.runs.judging.memory import RunMemory
 DAY = 86_400.0
 _SIGNS_OF_LIFE_SECONDS = 15.0
 _LONGEST_WAIT_FOR_LIFE = 120.0
+_MARK_FOLLOWS = 15.0  # A mark makes a candidate's crash critical, which would page again.
 _OUTPUT_BUYS_THRESHOLDS = 3
 
 
@@ -53,6 +54,9 @@ def judge(facts: Evidence, memory: RunMemory, stall: StallSettings, now: float) 
     gives_up_at = ending.time + stall.startup_grace
     if ending.retryable and not is_launcher_gone and now < gives_up_at:
         return Verdict(State.STARTING, Reason.AWAITING_RESTART, ending.time, review_at=gives_up_at)
+    is_early_crash = memory.is_candidate and memory.step is None and verdict.state is State.CRASHED
+    if is_early_crash and facts.gone_at and verdict.reason is not Reason.MARKED_EXIT:
+        believed_at = max(believed_at, facts.gone_at + _MARK_FOLLOWS)
     if now >= believed_at:
         return verdict
     meanwhile = _remembered(facts, memory) or _judge_alive(facts, memory, stall, now)
@@ -123,6 +127,8 @@ def _judge_starting(
     since = facts.launched or facts.started or facts.last_output
     if memory.state is State.STARTING and memory.since is not None and not facts.launched:
         since = min(since, memory.since)
+    if facts.cell_ended:
+        return Verdict(State.INACTIVE, Reason.CELL_ENDED, facts.last_output)
     is_watched = memory.alive_since is not None and not facts.only_evaluates
     patience = DAY if is_watched and not facts.superseded else stall.startup_grace
     gives_up_at = facts.last_output + max(patience, stall.startup_grace)
@@ -157,6 +163,8 @@ def _judge_progress(
         return Verdict(State.FINISHED, Reason.LAST_STEP_AND_QUIET, deadline)
     if facts.superseded:
         return _superseded(facts)
+    if facts.cell_ended:
+        return Verdict(State.INACTIVE, Reason.CELL_ENDED, facts.last_output)
     if memory.state is State.INACTIVE and memory.last_progress == progress:
         return _inactive(facts, memory)  # Whatever made it so may since have been deleted.
     gives_up_at = max(by_work - threshold + DAY, deadline + DAY / 2)

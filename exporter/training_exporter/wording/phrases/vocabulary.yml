@@ -78,6 +78,7 @@ reason.no_progress:
   - No progress for longer than its threshold of {threshold}.
   - 没有进展的时间超过了阈值（{threshold}）。
 reason.superseded: [A later launch took its place., 已被之后的一次启动取代。]
+reason.cell_ended: [The notebook cell that ran it has ended., 运行它的 Notebook 单元格已结束。]
 reason.silent_before_us:
   - It has been silent since before we first saw it.
   - 在开始监控之前就已没有输出。
