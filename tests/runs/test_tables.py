@@ -110,8 +110,11 @@ def test_a_log_of_errors_ends_the_tables_run(world):
     ("epochs", "state"),
     [(range(1, 6), "finished"), (range(5), "finished"), (range(1, 5), "stalled")],
 )
-def test_silence_after_the_last_planned_epoch_is_no_stall(world, epochs, state):
-    world.start().write("a/args.yaml", "epochs: 5\n")
+@pytest.mark.parametrize(
+    ("name", "settings"), [("args.yaml", "epochs: 5\n"), ("args.json", '{"lr":1e-05,"epochs":5}')]
+)
+def test_silence_after_the_last_planned_epoch_is_no_stall(world, epochs, state, name, settings):
+    world.start().write(f"a/{name}", settings)
     world.write("a/results.csv", "epoch,train/box_loss\n")
     for epoch in epochs:
         world.wait(60).write("a/results.csv", f"{epoch},{healthy_loss(epoch)}\n")

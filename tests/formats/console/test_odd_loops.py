@@ -335,6 +335,7 @@ CAUGHT = 'Traceback (most recent call last):\n  File "a.py", line 1, in fit\nVal
         ("0:00:04", "Total training time: 0:10:00", "finished"),
         ("3:20:00", "Total training time: 0:10:00", None),
         ("2 days, 0:00:04", "Done!", None),
+        ("0:00:04", "Training completes in 3m 2s", "finished"),
         ("0:00:04", "Finished in 3m 2s", "finished"),
         ("0:00:04", "Job ended at Mon May  4 10:00:00 UTC 2026", "finished"),
         ("0:00:04", "本次训练任务完成！", "finished"),
@@ -347,3 +348,18 @@ def test_last_words(eta, last_words, outcome):
     assert (
         read(lines(f"eta: {eta} iter: {{n}} loss: {{loss}}") + last_words + "\n").outcome == outcome
     )
+
+
+def test_a_saved_models_loss_is_no_new_loss():
+    log = read(
+        "".join(bar(n, 9, "Epoch 1", f"CE=0.{n}") for n in (1, 2)) + "\nSaved best (loss: 7.5)\n"
+    )
+    assert (log.last("CE"), log.points["loss"]) == (0.2, [])
+
+
+def test_a_resumed_job_keeps_the_length_of_its_epochs():
+    def epochs(*numbers):
+        return "".join(lines(f"[{number}, {{n}}] loss: {{loss}}") for number in numbers)
+
+    log = read(epochs(1, 2, 3) + "Killed\n" + epochs(3, 4))
+    assert (log.step, log.launches, log.outcome) == (120, 1, None)

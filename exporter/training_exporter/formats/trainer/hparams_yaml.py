@@ -1,4 +1,4 @@
-"""Lightning's `hparams.yaml`, and the `args.yaml` of Ultralytics and timm.
+"""A job's settings: Lightning's `hparams.yaml`, the `args.yaml` of Ultralytics and timm, and kin.
 
 It may name Python objects, so nothing in it is constructed.
 """
@@ -13,6 +13,8 @@ from training_exporter.formats.hparams import MAX_HPARAMS, flatten, hparam_from_
 from training_exporter.formats.trainer.parsing import DocumentParser
 
 MAX_BYTES = 128 * 2**10
+# Scripts write these as they start. A `config.json` is more often a model's.
+_NAMES = frozenset({"hparams.yaml", "args.yaml", "opt.yaml", "hparams.json", "args.json"})
 _MAX_DEPTH = 8
 _MAX_OPEN_BRACKETS = 32
 # Aliases can make a small file stand for billions of nodes.
@@ -91,7 +93,7 @@ class HparamsYamlParser(DocumentParser):
 
 FORMAT = Format(
     "hparams_yaml",
-    lambda name: name.lower() in ("hparams.yaml", "args.yaml"),
+    lambda name: name.lower() in _NAMES,
     lambda head: False,
     lambda name, settings: HparamsYamlParser(),
     traits=Traits(rewritten=True, auxiliary=True),

@@ -17,6 +17,7 @@ class EpochHeading:
     first_epoch: int = 1
     opens: bool = False  # It was a bare heading, so the steps after it belong to it.
     changes: int = 0
+    length: int = 0  # In steps, as last seen. A resumed job may never state it.
 
     def note(self, epoch: int, epochs: int | None, opens: bool) -> None:
         if epoch != self.epoch:
@@ -95,6 +96,8 @@ class StepCounter:
         count, total, epoch, epochs = position
         if epoch is None and self._heading.opens:
             epoch, epochs = self._heading.epoch, self._heading.epochs
+        if not total and count < self._heading.length:
+            total = self._heading.length
         if epoch is None or not total or self.per_epoch is False:
             return
         done = max(0, epoch - self._heading.first_epoch)
@@ -129,7 +132,8 @@ class StepCounter:
             self.per_epoch = False
 
     def wrap(self, epochs: int, count: int) -> None:
-        self.offset += epochs * (self.total or self.count + (count == 0 and not self.counts_done))
+        self._heading.length = self.total or self.count + (count == 0 and not self.counts_done)
+        self.offset += epochs * self._heading.length
         self.per_epoch, self._heading_changes = True, self._heading.changes
         if self.epoch is not None:
             self.epoch += epochs

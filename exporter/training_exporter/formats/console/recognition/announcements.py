@@ -21,7 +21,7 @@ _TRAINING = (
 _FINISHED = CuedRegex(
     "train|训练|tun|optimization|epochs|entrena|treina|entraî|학습|学習|訓練|selesai",
     rf"{_AFTER_PREFIX}(?:(?:{_TRAINING}|all (?:\d+ )?epochs) (?:is |are |has |have |was )?"
-    r"(?:been )?(?:successfully )?(?:completed?|finish(?:ed)?|done"
+    r"(?:been )?(?:successfully )?(?:complete[ds]?|finish(?:ed)?|done"
     r"|end(?:ed|s)?|over|succe(?:eded|ssful)|concluded)"
     r"|(?:successfully )?(?:finish(?:ed)?|done(?: with)?|completed|end(?: of|ed)?) (?:the |all )?"
     r"(?:model )?(?:train(?:ing)?|fine-?tuning)"

@@ -249,5 +249,7 @@ def _is_heading(before_number: str) -> bool:
 
 def _looks_back(draft: Draft, text: str) -> bool:
     """`step 9 loss 2.1, model saved` is a new step; `Best model: step 9, loss 2.1` is not."""
-    counter = draft.step or draft.epoch
-    return bool(_RECALLS.search(text, 0, counter[0])) if counter else mentions.is_checkpoint(text)
+    if counter := draft.step or draft.epoch:
+        return bool(_RECALLS.search(text, 0, counter[0]))
+    loss = next((value.span[0] for value in draft.values if keys.shows_learning(value.tag)), 0)
+    return bool(_RECALLS.search(text, 0, loss)) or mentions.is_checkpoint(text)
