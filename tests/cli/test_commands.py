@@ -62,6 +62,11 @@ def test_inspect_shows_names_as_text(run, world):
     assert "[bold]a\\x1b[2J" in run("inspect", world.root).stdout
 
 
+def test_inspect_tells_a_spike_by_its_peak(run, world):
+    world.job("a").train(100).train(4, loss={101: 6, 102: 7.2, 103: 9, 104: 5}.get)
+    assert "loss_spike at step 103: train/loss was 9," in run("inspect", world.root).stdout
+
+
 def test_marks_add_up_and_a_foreign_file_is_left_alone(run, tmp_path):
     run("mark", ".", "--label", "a=1", "--label", "b=2", "--mute", "1h")
     run("mark", ".", "--label", "a=", "--exit-code", "3", "--mute", "0")

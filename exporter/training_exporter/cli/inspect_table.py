@@ -84,8 +84,9 @@ def _notes(run: RunSnapshot) -> Iterator[str]:
         yield f"{earlier:,} earlier incidents; --json lists more"
     for one in run.incidents[-_INCIDENTS_SHOWN:]:
         expected = "" if one.expected is None else f", expected {number(one.expected)}"
-        value = f"{one.tag} was {number(one.value)}{expected}"
-        yield f"{one.kind.value} at step {one.step:,}: {value}"
+        beside = "".join(f"; {tag} was {number(other)}" for tag, other in one.beside)
+        step, value = one.worst
+        yield f"{one.kind.value} at step {step:,}: {one.tag} was {number(value)}{expected}{beside}"
 
 
 def _plain(text: str) -> Text:

@@ -38,3 +38,10 @@ class Incident:
     @property
     def active(self) -> bool:
         return self.end_step is None
+
+    @property
+    def worst(self) -> tuple[int, float]:
+        """The step and value that people are told: the peak's, for kinds that have one."""
+        if self.peak_step is None or self.peak_value is None:
+            return self.step, self.value
+        return self.peak_step, self.peak_value

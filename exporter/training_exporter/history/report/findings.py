@@ -130,11 +130,11 @@ def _finding(
     last = incidents[-1]
     totals = run.incident_totals
     total = max(len(incidents), sum(n for (kind, _), n in totals.items() if kind is last.kind))
-    steps = " / ".join(count(incident.step) for incident in incidents[-_MAX_LISTED_STEPS:])
+    steps = " / ".join(count(incident.worst[0]) for incident in incidents[-_MAX_LISTED_STEPS:])
     values = say(
         "finding_value" if last.expected is None else "finding_expected",
         tag=say(f"kind.{last.kind}.measure", tag=last.tag) if is_derived(last, say) else last.tag,
-        value=number(last.value, 3),
+        value=number(last.worst[1], 3),
         expected=number(last.expected, 3),
     )
     where = say("finding_steps", steps=f"... {steps}" if total > _MAX_LISTED_STEPS else steps)

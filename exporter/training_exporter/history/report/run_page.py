@@ -197,8 +197,8 @@ def _dots(
     for incident in history.run.incidents:
         is_own = incident.tag in tags and not is_derived(incident, style.say)
         if is_own or not own_only:
-            value = incident.value if is_own else None
-            dots.append(IncidentDot(incident.step, value, rows[incident.kind]))
+            step, value = incident.worst
+            dots.append(IncidentDot(step, value if is_own else None, rows[incident.kind]))
     return dots
 
 
