@@ -1,9 +1,10 @@
 """What a run optimises, and which tags help to judge its reward, going by what it logs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 
 from training_exporter.core.vocabulary import Objective, Role
 from training_exporter.formats.roles import (
+    Assignment,
     Life,
     TagKey,
     compares_answers,
@@ -14,32 +15,38 @@ from training_exporter.formats.roles import (
 )
 
 # Words in the name of a loss.
-_OF_A_POLICY = frozenset(["policy", "actor", "pg", "ppo", "grpo", "td", "qf", "dqn"])
+_OF_A_POLICY = frozenset(["policy", "actor", "pg", "ppo", "grpo", "td", "qf", "dqn", "critic"])
 _OF_A_GAN = frozenset(["g", "generator", "discriminator", "disc", "gan"])
-_OF_AN_OPPONENT = frozenset(["d", "dis", "critic"])  # Beside `gen`. Alone, either is ambiguous.
+# One of each makes a GAN too. Alone, either is ambiguous.
+_OF_RIVALS = frozenset(["gen", "adv", "adversarial"]), frozenset(["d", "dis", "critic"])
 # In the name of any tag.
 _OF_ROLLOUTS = frozenset(["clipfrac", "approxkl", "advantage", "advantages", "exploration"])
+# Beside `reward`: it is what a model predicts, and nothing that a policy has earned.
+_OF_A_PREDICTION = frozenset(
+    ["pred", "predicted", "mse", "mae", "error", "pos", "neg", "diff", "gap", "corr"]
+)
 
 _BESIDE_REWARD = (frozenset(["kl", "approxkl"]), frozenset(["entropy", "ent"]))
 _NOT_THE_VALUE = frozenset(["coef", "coeff", "weight", "beta", "target", "cross", "min", "max"])
 
 
 def guess_objective(
-    keys: Sequence[TagKey], lives: Sequence[int], roles: Collection[Role]
+    keys: Sequence[TagKey], lives: Sequence[int], roles: Mapping[Role, Assignment]
 ) -> Objective:
     """A loss that has only ever been 0 is switched off, and says nothing."""
     if compares_answers(keys):  # It logs rewards, but its loss is a classifier's.
         return Objective.SUPERVISED
-    if Role.REWARD in roles:
+    if Role.REWARD in roles and not words_of(keys[roles[Role.REWARD].slot]) & _OF_A_PREDICTION:
         return Objective.REINFORCEMENT
     losses: set[str] = set()
     for key, life in zip(keys, lives, strict=True):
         words = words_of(key)
-        if words & _OF_ROLLOUTS and not is_evaluation(key):
+        explores = key.tag.lower().rpartition("/")[2] == "epsilon"  # But not `adam_epsilon`.
+        if explores or (words & _OF_ROLLOUTS and not is_evaluation(key)):
             return Objective.REINFORCEMENT
         if stated_role(key) is Role.LOSS and life > Life.ZERO:
             losses |= words
-    is_gan = losses & _OF_A_GAN or ("gen" in losses and losses & _OF_AN_OPPONENT)
+    is_gan = losses & _OF_A_GAN or all(losses & words for words in _OF_RIVALS)
     if is_gan or names_opponents(key.tag for key in keys):
         return Objective.ADVERSARIAL
     return Objective.REINFORCEMENT if losses & _OF_A_POLICY else Objective.SUPERVISED
