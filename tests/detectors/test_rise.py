@@ -236,4 +236,18 @@ def test_a_running_mean_at_the_epochs_number_is_no_spike_but_its_rise_is():
     batches[20, :2] = 2
     assert Run().log(steps=epochs, loss=running_means(batches)).loss_kinds == []
     batches[25:] *= 3
-    assert Run().log(steps=epochs, loss=running_means(batches)).found()[0].step == 25
+    assert Run().log(steps=epochs, loss=running_means(batches)).found()[0].start_step == 25
+
+
+@pytest.mark.parametrize("length", [20, 60, 400])
+def test_a_running_mean_of_noisy_batches_is_silent(length):
+    epochs = np.arange(8 * length) // length
+    for seed in range(8):
+        batches = scatter(8 * length, 0.5, seed).reshape(8, length) * np.linspace(3, 1, 8)[:, None]
+        batches[0, 0] = 0.6  # An easy first batch, from which the mean climbs.
+        assert Run().log(steps=epochs, loss=running_means(batches)).loss_kinds == []
+
+
+def test_a_loss_whose_step_never_changes_is_still_judged():
+    loss = raised(falling(600), 400, 410, 3)
+    assert Run().log(steps=np.zeros(600), loss=loss).loss_kinds == ["loss_spike"]

@@ -31,6 +31,8 @@ class EarlyDivergence(Detector):
         super().__init__(margin)
         self._values = array("d")
         self._done = False
+        self._first_step = 0
+        self._spread = 0.0  # Of the first few values, if they are batches of one step.
         self._high = 0  # Points in a row at several times the first.
         self._since = 0
         self._present = False
@@ -65,6 +67,10 @@ class EarlyDivergence(Detector):
         if at.value <= 0 or values[0] < 10 * NEGLIGIBLE or len(values) > OPENING:
             self._done, self._values = True, values[:0]
             return
+        if len(values) == 1:
+            self._first_step = at.step
+        elif len(values) <= FIRST_FEW and at.step == self._first_step:
+            self._spread = max(self._spread, abs(log(at.value) - log(values[0])))
         self._high = self._high + 1 if at.value > self._limit() else 0
         if self._high == 1:
             self._since = at.step
@@ -84,8 +90,8 @@ class EarlyDivergence(Detector):
     def _is_real(self, lowest: float) -> bool:
         values = self._values
         scatter = median(abs(log(a) - log(b)) for a, b in pairwise(values))
-        if log(lowest) - log(values[0]) < 4 * scatter:  # The first was merely an easy batch.
-            return False
+        if log(lowest) - log(values[0]) < 4 * max(scatter, self._spread):
+            return False  # The first was merely an easy batch.
         if lowest > SEVERAL_FOLD * CHANCE:
             return True
         return self._high >= BELOW_CHANCE and max(values[-LONGEST:]) > 0.9 * max(values)
