@@ -27,6 +27,9 @@ def roles_of(world, tags, **settings):
             "accuracy": "Acc/val",
             None: ["Acc/train", "Loss/kl", "best_loss"],
         },
+        {"loss": "Cost", None: ["batch_cost"]},
+        {"loss": "tr_loss", None: ["te_loss"]},
+        {"loss": "train_rmse_scaled", None: ["mae", "val_rmse"]},
         {
             "loss": "训练/损失",
             "eval_loss": "验证/损失",

@@ -104,7 +104,7 @@ _GLUED_LOSS = re.compile(r"(?<=[a-z])(?<!\bg)(?<!_g)(?=loss)")  # `logloss`, but
 _EVALUATION = _words("val valid validation eval evaluation test testing dev 验证 测试 评估")
 _SYSTEM = _words("system sys gpu gpus npu cpu mem memory ram util utilization power disk heartbeat")
 _NEVER = _words("vs hparam best min max std var weight coef momentum decay ppl perplexity")
-_TRAINING = _words("train training 训练")
+_TRAINING = _words("train training tr trn 训练")
 _PER_STEP = _words("step batch iter iteration")
 _NEUTRAL = (
     _TRAINING
@@ -121,6 +121,7 @@ _AUXILIARY = _words(
     "aux auxiliary kd distill distillation reg regularization regularisation penalty kl kld ent"
     " entropy balance balancing router z commit commitment wd sparsity"
 )
+_ERRORS = _words("mse rmse mae")  # Without a word for training, these are often only reported.
 _PAIRWISE = _words("chosen rejected margin margins")
 _ANSWER = _words("reward rewards logps")
 _MARGIN = _words("margin margins")
@@ -292,8 +293,6 @@ def guess_role(key: TagKey, framework: str = "") -> Guess | None:
         return _TOTAL_OF_LOSSES
     if words - _TRAINING == {"cost"}:  # With more words, a cost is a time.
         return Guess(Role.LOSS, _BY_MEASURE)
-    if words & _TRAINING and words - _TRAINING in ({"rmse"}, {"mae"}):
-        return Guess(Role.LOSS, _BY_MEASURE - 2)
     if key.tag.lower().rpartition("/")[2] in _PLAYERS[0] and len(words - _TRAINING) == 1:
         return _GENERATOR
     if key.tag.lower() == "train" and not key.folder:
@@ -304,6 +303,8 @@ def guess_role(key: TagKey, framework: str = "") -> Guess | None:
         guess = Guess(Role(name), _SPELLING_SCORE) if name else None
         evaluation = evaluation or bool(evaluated)
     guess = guess or _guess_by_measure(key)
+    if guess is None and words & _TRAINING and words & _ERRORS:
+        guess = Guess(Role.LOSS, _BY_MEASURE - 2)
     if guess and evaluation:
         role = _IN_EVALUATION.get(guess.role)
         return Guess(role, guess.score + 20) if role else None

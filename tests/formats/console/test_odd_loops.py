@@ -336,6 +336,8 @@ CAUGHT = 'Traceback (most recent call last):\n  File "a.py", line 1, in fit\nVal
         ("3:20:00", "Total training time: 0:10:00", None),
         ("2 days, 0:00:04", "Done!", None),
         ("0:00:04", "Training completes in 3m 2s", "finished"),
+        ("3:20:00", "No improvement for 5 epochs. Stopping training.", "finished"),
+        ("3:20:00", "No improvement for 2 epochs, 3 left before stopping", None),
         ("0:00:04", "Finished in 3m 2s", "finished"),
         ("0:00:04", "Job ended at Mon May  4 10:00:00 UTC 2026", "finished"),
         ("0:00:04", "本次训练任务完成！", "finished"),
@@ -363,3 +365,29 @@ def test_a_resumed_job_keeps_the_length_of_its_epochs():
 
     log = read(epochs(1, 2, 3) + "Killed\n" + epochs(3, 4))
     assert (log.step, log.launches, log.outcome) == (120, 1, None)
+
+
+def passes(*totals):
+    return "".join("".join(bar(n, total) for n in range(total + 1)) + "\n" for total in totals)
+
+
+def test_of_two_bare_bars_before_each_loss_the_longer_trains():
+    log = read("".join(f"{passes(20, 5)}Epoch {n}: train loss 0.{n}\n" for n in (1, 2, 3)))
+    assert (log.step, log.last()) == (60, 0.3)
+
+
+def test_a_bar_that_ran_within_the_training_bar_never_replaces_it():
+    log = read(bar(0, 20) + bar(10, 20) + "\n" + passes(5) + bar(20, 20) + "\n" + passes(5))
+    assert (log.step, log.launches) == (20, 0)
+
+
+@pytest.mark.parametrize("place", ["Epoch {e} batch", "batch"])
+def test_batches_under_an_evaluations_heading(place):
+    epoch = "Epoch {e}\n" + lines(place.replace("{e}", "{{e}}") + " {n} loss {loss}")
+    epoch += f"Validating...\n{place} 10 loss 7.5\n{place} 20 loss 7.5\n"
+    log = read(epoch.format(e=1) + epoch.format(e=2))
+    assert (log.step, log.last(), log.launches) == (60, 3, 0)
+
+
+def test_batches_of_an_epoch_count_without_a_loss():
+    assert read(lines("Epoch: [2/9] [{n}/40] data: 0.01 max mem: 900")).step == 70

@@ -254,17 +254,26 @@ class Bars:
         ):
             main.total = position.total  # Epochs of different lengths.
             return main
-        if self._earlier and position.total == self._earlier.total and not main.is_proven:
+        if (
+            self._earlier
+            and position.total == self._earlier.total
+            and self._may_be_validation(main)
+        ):
             self.main, self._earlier = self._earlier, None  # Training and validation take turns.
             self.main.is_proven = True
             return self.main
         return self._replace(main, layout, position)
 
+    def _may_be_validation(self, main: Bar) -> bool:
+        """An epoch's loss is often printed after both bars, so it proves little for the shorter."""
+        is_shorter = (main.total or 0) < ((self._earlier and self._earlier.total) or 0)
+        return not main.is_proven or (is_shorter and not (main.merit.signs or self.is_single_pass))
+
     def _replace(self, main: Bar, layout: LineLayout, position: Position) -> Bar | NewLaunch | None:
         # A rank that outlives the one that died may still start a validation bar.
-        is_new = not position.count and position.total not in self._side_totals
-        has_died = self._emitter.has_died and is_new
-        was_preparation = main.is_complete and not main.is_proven
+        is_new = position.total not in self._side_totals
+        has_died = self._emitter.has_died and is_new and not position.count
+        was_preparation = main.is_complete and not main.is_proven and is_new
         if not (has_died or was_preparation or Merit.of(layout) > main.merit):
             return None
         self._earlier = main if was_preparation else None

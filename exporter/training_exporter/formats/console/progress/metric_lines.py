@@ -150,7 +150,7 @@ class MetricLines:
         is_alone = not (self._bars.main and self._bars.counts_steps)
         if is_alone and step < (self._emitter.step or 0):
             self._emitter.rewind()  # What counted the steps until now counted something else.
-        self._awaits_loss = not layout.shows_training
+        self._awaits_loss, self.follows_evaluation_heading = not layout.shows_training, False
         if layout.shows_training and self._is_new_at(step, layout, position, time):
             self._emitter.reopen_step()
             self._emitter.note_activity(time)
@@ -204,6 +204,11 @@ class MetricLines:
         counter = self.counter
         if counter is None or layout.counter != self.counter_name or self._emitter.ending:
             return False
+        if self.follows_evaluation_heading and position.count <= counter.count:
+            is_in_epoch = position.epoch is not None or counter.is_under_same_heading
+            restarts = counter.per_epoch or layout.counter == "batch"
+            if is_in_epoch and restarts and position.epoch == counter.epoch:
+                return True
         is_full = counter.count + self.stride >= (counter.total or 0)
         is_same_epoch = position.epoch == counter.epoch and (
             position.epoch is not None

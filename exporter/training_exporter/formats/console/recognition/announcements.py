@@ -50,6 +50,10 @@ _STOPPED_EARLY = CuedRegex(
     r"|[.!！。]*\s*$| (?:due to|because)"
     r"|(?:[.!！,，:]| with| \() ?(?:best|no|val|训练))",
 )
+_STOPS_ITSELF = CuedRegex(
+    "stopping",
+    r"(?:reached|improve|patience|converge).{0,80}[.,;!-] stopping(?: (?:the )?training)?\W*$",
+)
 # How torchvision's reference scripts end, and with them DETR, DeiT, MAE and Swin.
 _TOTAL_TIME = CuedRegex(
     "training time", rf"{_AFTER_PREFIX}Training time (?:\d+ days?, )?\d+:\d\d:\d\d\s*$"
@@ -95,7 +99,7 @@ _EVALUATING = CuedRegex(
     r"(?:evaluati(?:ng|on)|validati(?:ng|on)|testing|开始(?:验证|测试|评估))(?: [a-z ]{1,30})?\W*$",
 )
 _EXITED_WELL = CuedRegex("process finished", r"^Process finished with exit code (\d)\s*$")
-_ENDS = (_ALL_EPOCHS_DONE, _STOPPED_EARLY, _TOTAL_TIME)
+_ENDS = (_ALL_EPOCHS_DONE, _STOPPED_EARLY, _STOPS_ITSELF, _TOTAL_TIME)
 _TIME_LEFT = re.compile(r"\beta\W{1,3}(?:(\d{1,4}) days?, )?(\d{1,4}):(\d\d):\d\d", re.IGNORECASE)
 _EPOCHS = CuedRegex("num epochs", r"Num Epochs = (\d{1,9})")
 _MAX_EPOCHS = CuedRegex("max_epochs", r"\bmax_epochs ?= ?(\d{1,9})\b")

@@ -233,7 +233,7 @@ def _is_bare_counter(draft: Draft, text: str) -> bool:
         return False
     if draft.shows_training or any(value.tag in keys.ROLES - _SPEEDS for value in draft.values):
         return False
-    if draft.epoch and "progress" in text.lower():
+    if draft.epoch and (draft.total or "progress" in text.lower()):
         return True
     start = min(draft.step, draft.epoch or draft.step)[0]
     before = _END_OF_PREFIX.split(matching.split_launcher(text[:start])[1][-_PREFIX_CHARS:])[-1]
