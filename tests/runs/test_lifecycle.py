@@ -346,3 +346,12 @@ def test_labels_come_from_patterns_and_marks(world):
         "label_owner": "李雷",
     }
     assert world.samples("training_run_muted_until_timestamp_seconds")
+
+
+@pytest.mark.parametrize(("last", "state"), [(50, "finished"), (40, "stalled")])
+def test_a_loop_on_another_machine_that_goes_quiet_at_its_last_step_is_done(world, last, state):
+    world.start()
+    for step in range(1, last + 1):
+        world.write("a/nohup.out", f"step {step}/50 loss {1 + 1 / step:.4f}\n")
+        world.wait(1)
+    assert world.wait(400).states == {"a": state}

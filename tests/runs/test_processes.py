@@ -415,3 +415,26 @@ def test_a_wrapper_that_is_late_after_an_error_is_not_taken_for_killed(world, sc
     world.write(f"a/{file_name('node')}", encode_record(record))
     job.train([6]).do("1 / 0")
     assert verdict(settle(world)) == ("crashed", "exception", None)
+
+
+@pytest.mark.parametrize("pause", range(6))
+def test_a_failure_and_the_next_trial_are_one_restart_whenever_we_look(world, scripts, pause):
+    scripts.start("a/nohup.out", "1").load_framework().train(range(1, 9)).do("sys.exit(0)")
+    failing = scripts.start("a/nohup.out", "2").load_framework().train(range(1, 9))
+    world.wait(pause)
+    failing.do("1 / 0")
+    trial = scripts.start("a/nohup.out", "3").load_framework()
+    for step in range(1, 20):
+        trial.say(f"step {step} | loss 1.5\n")
+        world.wait(1)
+    assert (world.states, world.runs["a"].restarts) == ({"a": "running"}, 1)
+
+
+def test_errors_in_a_file_of_another_name_belong_to_the_job_that_prints_there(world, scripts):
+    job = scripts.start("a/steps.txt")
+    job.do(f"os.dup2(os.open({str(world.root / 'a/errors.log')!r}, os.O_WRONLY | os.O_CREAT), 2)")
+    job.load_framework().train(range(1, 9)).do("1 / 0")
+    world.touch(world.root / "a/errors.log")
+    (run,) = settle(world).runs.values()
+    assert run.message.startswith("ZeroDivisionError")
+    assert [one.message for one in world.start().runs.values()] == [run.message]

@@ -1,6 +1,6 @@
 """Gives grouping what we know beyond the files, and keeps a fault in it to one folder."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
@@ -37,7 +37,8 @@ class Grouper:
         self._config = config
         self._log_history = LogHistory()
         self._writers: dict[str, set[ProcessId]] = {}
-        self._printings = _remembered_printings(registry.memories)
+        self._remembered = _remembered_printings(registry.memories)
+        self._printings: dict[str, Printing] = {}
         self._neighbours: dict[str, set[str]] = {}
         self._ignored_marks: Collection[str] = ()
 
@@ -80,7 +81,8 @@ class Grouper:
                 written = memory.last_progress or memory.since or now
                 absent[key] = summarise_absent(path, memory.folder, folder.root, written)
         neighbours, writers = self._note_neighbours(absent), self._note_writers(candidates)
-        return Hints(logs_by_process(entries), logs, absent, neighbours, writers, self._printings)
+        printings = ChainMap(self._printings, self._remembered)
+        return Hints(logs_by_process(entries), logs, absent, neighbours, writers, printings)
 
     def _note_neighbours(self, absent: Collection[str]) -> dict[str, set[str]]:
         """A run that had been seen alive when another's files went is not those files, renamed."""

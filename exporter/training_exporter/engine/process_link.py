@@ -84,9 +84,9 @@ class ProcessLink:
             return {}
         printers = self._machine.processes.printers(tuple(real_roots.values()))
         jobs = self._roll.jobs_among({one.pid: one.stat for one in printers})
-        names = {pid: job.key or min(job.pids) for job in jobs for pid in job.tree}
+        names = {pid: job.key or job.members[0] for job in jobs for pid in job.tree}
         by_log: dict[str, dict[object, float]] = defaultdict(dict)
-        for one in printers:
+        for one in sorted(printers, key=lambda one: -one.started):
             by_log[_watched_path(one.file, real_roots)][names.get(one.pid)] = one.started
         return {
             log: Printing(job, started, now)

@@ -80,6 +80,7 @@ class LogMatcher:
         self._launches = launches
         self._jobs_logs = jobs_logs
         self._by_key: dict[str, Run] = {}
+        self._by_job: dict[tuple[object, float], Run] = {}  # A key can be used again.
         self._index = _FolderIndex()
         self._by_process = {log: keys[0] for log, keys in by_process.items() if len(keys) == 1}
         for run in runs:
@@ -88,6 +89,7 @@ class LogMatcher:
     def offer(self, run: Run) -> None:
         self._by_key[run.key] = run
         self._index.add(run)
+        self._by_job.update(((one.job, one.since), run) for one in self._printings_of(run))
 
     def run_at(self, key: str) -> Run | None:
         return self._by_key.get(key)
@@ -106,6 +108,8 @@ class LogMatcher:
             run = self._by_key.get(self._by_process.get(source.path, ""))
             if run is not None and not is_another_job(log, run):
                 return run
+        if not log.has_steps and (run := self._printed_by_same_job(log)):
+            return run
         named = self._named_by(log)
         if run := _sole(named):
             return run
@@ -115,12 +119,17 @@ class LogMatcher:
         alike = (run for run in candidates if same_losses(log, run))
         return _sole([run for run in alike if not self._are_two_jobs(log, run)])
 
+    def _printings_of(self, run: Run) -> list[Printing]:
+        return [self._printings[one.path] for one in run.sources if one.path in self._printings]
+
+    def _printed_by_same_job(self, log: Run) -> Run | None:
+        """A job's errors may go to a file whose name is nothing like that of its steps."""
+        found = (self._by_job.get((one.job, one.since)) for one in self._printings_of(log))
+        return next((run for run in found if run and run is not log), None)
+
     def _are_two_jobs(self, log: Run, run: Run) -> bool:
         """One seed gives the same losses, and so does a sweep while it warms up."""
-        ours, theirs = (
-            [self._printings[one.path] for one in part.sources if one.path in self._printings]
-            for part in (log, run)
-        )
+        ours, theirs = self._printings_of(log), self._printings_of(run)
         beside = [one.is_beside(other) for one in ours for other in theirs]
         return bool(beside and all(beside)) or _are_strangers(log, [run], self._launches)
 

@@ -19,7 +19,9 @@ _LONGEST_START = 1_800.0
 
 def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: float) -> RunMemory:
     job, seen_at = resources.job, resources.job_seen_at or now
-    if job.exit is not None and memory.anchors not in ((), job.anchors):
+    # The log can show a failure and the next launch before we look at the processes again.
+    is_counted = job.alive and (memory.counted_at or 0) > (memory.anchored_at or inf)
+    if job.exit is not None and memory.anchors not in ((), job.anchors) and not is_counted:
         memory = _after_exit(memory, run, job.exit, max(seen_at, min(run.modified, now)), now)
     if (recorded := resources.scheduler_exit) and (not job.alive or memory.gone_at):
         status = memory.exit.status if memory.exit else None

@@ -149,7 +149,8 @@ def _judge_progress(
     # Once it has stalled, only real work revives it; one more warning in the log does not.
     stays_stalled = memory.state is State.STALLED and memory.last_progress == progress
     deadline = by_work if stays_stalled else max(by_work, by_output)
-    if facts.at_last_step and facts.has_loss and facts.process_alive and not facts.reached_plan:
+    seems_done = facts.at_last_step and facts.has_loss and not facts.reached_plan
+    if seems_done and facts.process_alive:
         deadline = max(deadline, progress + stall.startup_grace)  # It may be saving or uploading.
     allowed = deadline - progress
     if now < deadline:
@@ -159,7 +160,7 @@ def _judge_progress(
         return Verdict(
             State.RUNNING, reason, since or first or progress, threshold=allowed, review_at=deadline
         )
-    if facts.reached_plan:
+    if facts.reached_plan or (seems_done and not facts.process_alive):
         return Verdict(State.FINISHED, Reason.LAST_STEP_AND_QUIET, deadline)
     if facts.superseded:
         return _superseded(facts)
