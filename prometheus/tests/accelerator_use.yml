@@ -1,6 +1,6 @@
 # Device memory that fills, and cards that do little. Each sample is a minute.
 rule_files: [../rules/runs.yml, ../rules/accelerators.yml, ../rules/hardware.yml, ../rules/monitoring.yml]
-group_eval_order: [training-runs, accelerator-use, accelerator-hardware, training-monitoring]
+group_eval_order: [training-runs, accelerator-use, accelerator-trends, accelerator-hardware, training-monitoring]
 evaluation_interval: 1m
 tests:
   - name: full and flat is a notice; full and rising is a warning, and stays one when it levels off
@@ -27,6 +27,17 @@ tests:
           - {labels: '{alertname="AcceleratorMemoryAlmostFull",severity="info",instance="preallocates"}', value: 1}
           - {labels: '{alertname="AcceleratorMemoryAlmostFull",severity="info",instance="jumps"}', value: 1}
           - {labels: '{alertname="AcceleratorMemoryAlmostFull",severity="warning",run="r"}', value: 1}
+
+  - name: a node's alert has its target's labels, also if a scrape fails as it begins
+    interval: 1m
+    input_series:
+      - {series: 'accelerator_memory_used_bytes{job="j",instance="a",vendor="nvidia",device="0"}', values: 78e9 stale 78e9x3}
+      - {series: 'accelerator_memory_total_bytes{job="j",instance="a",vendor="nvidia",device="0"}', values: 80e9 stale 80e9x3}
+      - {series: 'training_exporter_backend_up{job="j",instance="a",vendor="nvidia"}', values: 1 stale 1x3}
+    promql_expr_test:
+      - expr: count by (job, instance) (count_over_time(ALERTS{alertstate="pending"}[1h]))
+        eval_time: 5m
+        exp_samples: [{labels: '{job="j",instance="a"}', value: 1}]
 
   - name: a leak is a rising floor, with the time left; steps and peaks are none
     interval: 1m
@@ -128,3 +139,13 @@ tests:
         eval_time: 1m
         exp_samples:
           - {labels: '{cards="amd 0: ; amd 1: ; amd 2: ; amd 3: ; amd 4: ; amd 5: ; amd 6: ; amd 7: ; ... (10)"}', value: 1}
+
+  - name: a card on a node that cannot be scraped is still listed
+    interval: 1m
+    input_series:
+      - {series: 'training_run_state{instance="a",origin="o",run="r",state="stalled"}', values: 0x1 1}
+      - {series: 'training_run_info{instance="a",origin="o",run="r",job_id="7"}', values: 1x2}
+      - {series: 'accelerator_job{instance="b",vendor="amd",device="0",job_id="7"}', values: 1 stale}
+      - {series: 'up{job="training-exporter",instance="b"}', values: 1 0x1}
+    promql_expr_test:
+      - {expr: 'group by (cards) (run:cards)', eval_time: 2m, exp_samples: [{labels: '{cards="amd 0: "}', value: 1}]}

@@ -1,6 +1,6 @@
 # Anomalies that the exporter has judged. Each sample is a minute.
 rule_files: [../rules/runs.yml, ../rules/accelerators.yml, ../rules/hardware.yml, ../rules/monitoring.yml]
-group_eval_order: [training-runs, accelerator-use, accelerator-hardware, training-monitoring]
+group_eval_order: [training-runs, accelerator-use, accelerator-trends, accelerator-hardware, training-monitoring]
 evaluation_interval: 1m
 tests:
   - name: each kind fires its own alert at the first evaluation, and is over after the hold

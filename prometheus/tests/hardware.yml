@@ -1,6 +1,6 @@
 # The health of cards. Each sample is a minute.
 rule_files: [../rules/runs.yml, ../rules/accelerators.yml, ../rules/hardware.yml, ../rules/monitoring.yml]
-group_eval_order: [training-runs, accelerator-use, accelerator-hardware, training-monitoring]
+group_eval_order: [training-runs, accelerator-use, accelerator-trends, accelerator-hardware, training-monitoring]
 evaluation_interval: 1m
 tests:
   - name: heat counts by sensor and when it lasts, and only the hardware's own throttling counts

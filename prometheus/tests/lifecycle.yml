@@ -1,6 +1,6 @@
 # How runs stop. Each sample is a minute, and `firing` lists all that fires but the watchdog.
 rule_files: [../rules/runs.yml, ../rules/accelerators.yml, ../rules/hardware.yml, ../rules/monitoring.yml]
-group_eval_order: [training-runs, accelerator-use, accelerator-hardware, training-monitoring]
+group_eval_order: [training-runs, accelerator-use, accelerator-trends, accelerator-hardware, training-monitoring]
 evaluation_interval: 1m
 tests:
   - name: a stall says for how long, at which step and what the cards do, whatever the run is called

@@ -1,6 +1,6 @@
 # Device memory that empties. Each sample is a minute, and the drop comes at 5m.
 rule_files: [../rules/runs.yml, ../rules/accelerators.yml, ../rules/hardware.yml, ../rules/monitoring.yml]
-group_eval_order: [training-runs, accelerator-use, accelerator-hardware, training-monitoring]
+group_eval_order: [training-runs, accelerator-use, accelerator-trends, accelerator-hardware, training-monitoring]
 evaluation_interval: 1m
 tests:
   - name: under a run that should be going it is one critical alert, however many cards and nodes
@@ -110,6 +110,13 @@ tests:
       - {series: 'training_run_device{instance="finish",origin="o",run="first",vendor="nvidia",device="0"}', values: 1x70}
       - {series: 'training_run_state{instance="finish",origin="o",run="next",state="starting"}', values: _x6 1x30}
       - {series: 'training_run_device{instance="finish",origin="o",run="next",vendor="nvidia",device="0"}', values: _x6 1x30}
+      # The same, with a scrape that fails while the next run starts.
+      - {series: 'accelerator_memory_used_bytes{instance="gap",vendor="nvidia",device="0"}', values: 60e9x4 1e9x3 stale 1e9x20}
+      - {series: 'accelerator_memory_total_bytes{instance="gap",vendor="nvidia",device="0"}', values: 80e9x70}
+      - {series: 'training_run_state{instance="gap",origin="o",run="before",state="finished"}', values: 0x4 1x30}
+      - {series: 'training_run_device{instance="gap",origin="o",run="before",vendor="nvidia",device="0"}', values: 1x70}
+      - {series: 'training_run_state{instance="gap",origin="o",run="after",state="starting"}', values: _x5 1x30}
+      - {series: 'training_run_device{instance="gap",origin="o",run="after",vendor="nvidia",device="0"}', values: _x5 1x30}
       # A finish where the exporter cannot see the processes.
       - {series: 'accelerator_memory_used_bytes{instance="container",vendor="nvidia",device="0"}', values: 60e9x4 1e9x30}
       - {series: 'accelerator_memory_total_bytes{instance="container",vendor="nvidia",device="0"}', values: 80e9x70}

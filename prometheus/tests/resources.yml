@@ -1,6 +1,6 @@
 # What a run needs to go on: checkpoints, disk and host memory. Each sample is a minute.
 rule_files: [../rules/runs.yml, ../rules/accelerators.yml, ../rules/hardware.yml, ../rules/monitoring.yml]
-group_eval_order: [training-runs, accelerator-use, accelerator-hardware, training-monitoring]
+group_eval_order: [training-runs, accelerator-use, accelerator-trends, accelerator-hardware, training-monitoring]
 evaluation_interval: 1m
 tests:
   - name: a checkpoint is overdue by the run's own pace, counted from a resume

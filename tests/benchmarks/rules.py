@@ -2,12 +2,15 @@
 
 The queries on cards look back 15 minutes, so 20 minutes of the cluster are imported first, with
 what the rules would have recorded in that time. Then its nodes are scraped from this process.
+Groups have different intervals, so there are two figures: one evaluation of every group, which
+is the most that can fall into one round, and the time that they take of an average round.
 """
 
 import statistics
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -20,7 +23,7 @@ from tests.support.tools import require
 from training_exporter.core.vocabulary import State
 
 NODES, CARDS, NODES_PER_RUN = 256, 8, 4
-INTERVAL, HISTORY, ROUNDS = 15, 20 * 60, 5
+INTERVAL, HISTORY, ROUNDS = 15, 20 * 60, 12
 GIB = 2**30
 READ_OVER_TIME = (
     "accelerator_utilization_ratio",
@@ -30,11 +33,7 @@ READ_OVER_TIME = (
     "training_filesystem_avail_bytes",
     "training_run_resident_memory_bytes",
 )
-RECORDED = {
-    "card:used_ratio": 0.75,
-    "card:memory_floor": 0.75,
-    "card:busy": 1,
-}
+RECORDED = {"card:used_ratio": 0.75, "card:memory_floor": 0.75}
 
 
 def node_samples(node, now, in_trouble):
@@ -121,26 +120,35 @@ def cluster_config(url):
 
 
 def measure(server, title):
-    process, rounds = psutil.Process(server.process.pid), []
+    process, totals, averages, by_rule = (
+        psutil.Process(server.process.pid),
+        [],
+        [],
+        defaultdict(list),
+    )
     cpu_before = sum(process.cpu_times()[:2])
     for _ in range(ROUNDS):
         time.sleep(INTERVAL)
-        groups = server.samples("prometheus_rule_group_last_duration_seconds")
-        rounds.append(sum(group.value for group in groups))
+        groups = server.api("rules")["groups"]
+        totals.append(sum(group["evaluationTime"] for group in groups))
+        averages.append(sum(one["evaluationTime"] * INTERVAL / one["interval"] for one in groups))
+        for group in groups:
+            for place, rule in enumerate(group["rules"]):
+                name = f"{rule['name']} {rule.get('labels', {}).get('condition', '')}"
+                by_rule[name, group["name"], place].append(rule["evaluationTime"])
     cpu = (sum(process.cpu_times()[:2]) - cpu_before) / ROUNDS
     assert not any(
         each.value for each in server.samples("prometheus_rule_evaluation_failures_total")
     )
     print(
-        f"{title}: all groups in {statistics.median(rounds):.2f} s (median of {ROUNDS}, worst "
-        f"{max(rounds):.2f} s; the bar is 1 s); {cpu:.2f} CPU s a round, scrapes included; "
-        f"alerts firing: {firing(server)}",
+        f"{title}: all groups once in {statistics.median(totals):.2f} s (median of {ROUNDS}, worst "
+        f"{max(totals):.2f} s; the bar is 1 s); {statistics.mean(averages):.2f} s of an average "
+        f"round; {cpu:.2f} CPU s a round, scrapes included; alerts firing: {firing(server)}",
         flush=True,
     )
-    rules = [rule for group in server.api("rules")["groups"] for rule in group["rules"]]
-    for rule in sorted(rules, key=lambda rule: -rule["evaluationTime"])[:8]:
-        condition = rule.get("labels", {}).get("condition", "")
-        print(f"  {rule['evaluationTime']:.3f} s  {rule['name']} {condition}", flush=True)
+    medians = [(statistics.median(times), name) for (name, *_), times in by_rule.items()]
+    for seconds, name in sorted(medians, reverse=True)[:8]:
+        print(f"  {seconds:.3f} s  {name}", flush=True)
 
 
 def firing(server):
@@ -154,6 +162,8 @@ def main():
         import_history(folder)
         with prometheus(folder, cluster_config(url), data=folder / "data") as server:
             wait_until(lambda: len(server.query("up == 1")) == NODES, 120, interval=2)
+            # Until every group has seen every node.
+            time.sleep(max(group["interval"] for group in server.api("rules")["groups"]))
             measure(server, "Healthy")
             Cluster.in_trouble = True
             wait_until(lambda: firing(server) >= 2 * NODES / NODES_PER_RUN, 300, interval=2)

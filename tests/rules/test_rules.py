@@ -61,7 +61,8 @@ def test_what_the_exporter_has_judged_fires_at_the_next_evaluation():
     states = {"TrainingStalled", "TrainingCrashed", "TrainingEnded", "TrainingFinished"}
     judged = [rule for rule in ALERTS if "kind" in rule["labels"] or rule["alert"] in states]
     assert [rule["alert"] for rule in judged if "for" in rule] == []
-    assert [group["name"] for group in groups() if "interval" in group] == []
+    slower = [rule for group in groups() if "interval" in group for rule in group["rules"]]
+    assert [rule["alert"] for rule in slower if rule.get("alert", "").startswith("Training")] == []
 
 
 @pytest.mark.parametrize("rule", ALERTS, ids=lambda rule: rule["alert"])
