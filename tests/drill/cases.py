@@ -109,6 +109,13 @@ PLAIN = [
         Outcome("crashed", NO_DATA),
         wrapped=(False,),
     ),
+    Case(
+        "script-goes-on",
+        f"sh -c '{LOOP} --fate raise; echo bye'",
+        TO_ITS_FATE,
+        Outcome("crashed", RAISED),
+        needs=("patience",),
+    ),
     Case("no-command", "pyhton a.py", ("exited",), Outcome("crashed", crashed()), wrapped=(True,)),
     Case(
         "bar-hangs",

@@ -228,3 +228,13 @@ def test_a_stop_by_run_is_a_crash_with_its_reason_whatever_the_status(world, sta
     run = idle(world, 1).runs["a"]
     assert (run.state, run.cause, run.message, run.restarts) == ("crashed", "not_finite", "why", 0)
     assert world.start().states == {"a": "crashed"}
+
+
+@pytest.mark.parametrize(("is_shell", "state"), [(True, "crashed"), (False, "finished")])
+def test_only_a_shells_success_yields_to_the_error_before_it(world, is_shell, state):
+    node = Node(world.start(), is_shell=is_shell)
+    print_steps(world, LOG, range(1, 6))
+    world.write(LOG, TRACEBACK)
+    world.wait(1)
+    node.exit(0)
+    assert idle(world, 60).states == world.start().states == {"a": state}

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.mishaps import HOUR, pages
 from tests.support.scripts import HAS_EXIT_STATUS, Scripts
-from tests.support.world import TRACEBACK
+from tests.support.world import TRACEBACK, log_lines
 from training_exporter.core.observations import LaunchRecord
 from training_exporter.engine.read_once import read_runs
 from training_exporter.formats.launch_record import encode_record, file_name
@@ -438,3 +438,26 @@ def test_errors_in_a_file_of_another_name_belong_to_the_job_that_prints_there(wo
     (run,) = settle(world).runs.values()
     assert run.message.startswith("ZeroDivisionError")
     assert [one.message for one in world.start().runs.values()] == [run.message]
+
+
+@has_exit_status
+def test_a_relaunch_that_is_gone_by_our_next_look_has_its_own_status(world, scripts):
+    scripts.start("a/nohup.out").load_framework().train(range(1, 6)).signal(signal.SIGKILL)
+    settle(world)
+    again = scripts.start("a/nohup.out", mode="wb").load_framework()
+    world.exporter.pipeline.search_for_candidates(world.now + 1)
+    again.say(log_lines(range(1, 31))).do("sys.exit(0)")
+    assert verdict(world) == ("finished", None, 0)
+
+
+@has_exit_status
+@pytest.mark.parametrize("pause", range(1, 6))
+def test_a_trials_success_is_not_told_of_the_next_trial(world, scripts, pause):
+    first = scripts.start("a/nohup.out", "1").load_framework().train(range(1, 9))
+    world.wait(pause)
+    first.do("sys.exit(0)")
+    trial = scripts.start("a/nohup.out", "2").load_framework()
+    for step in range(1, 8):
+        trial.say(log_lines([step]))
+        run = world.wait(1).runs["a"]
+        assert run.state.value == "running" or run.step == 8

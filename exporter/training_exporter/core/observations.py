@@ -182,6 +182,7 @@ class LaunchRecord:
     job_id: str = ""  # The scheduler's.
     launch: str = ""  # The same on all nodes that were started together; empty for a lone one.
     command: str = ""  # A digest of its arguments, which may hold secrets.
+    is_shell: bool = False  # Its status is then that of its last line, whatever failed before.
     log: str = ""  # Where its output is, relative to the record's folder.
     restarts: int = 0  # Launches of this job before this one that failed or were requeued.
     exit_status: int | None = None  # Negative for a signal.

@@ -65,6 +65,10 @@ def role_of(stat: Stat, arguments: Sequence[str]) -> ProcessRole:
     return _ROLES.get(program, ProcessRole.WORKER if stat.forked else ProcessRole.TRAINER)
 
 
+def is_shell_script(command: Sequence[str]) -> bool:
+    return _base(command[0]) in _SHELLS or any(word.endswith(".sh") for word in command[:2])
+
+
 def is_notebook_kernel(arguments: Sequence[str]) -> bool:
     return _python_program(arguments).startswith(("ipykernel", "colab_kernel_launcher"))
 

@@ -170,6 +170,12 @@ class ProcessTable:
         writers: set[Process],
         all_writers: set[Process],
     ) -> Job:
+        if (
+            clues.known
+            and earlier.launch.members
+            and earlier.launch.members.isdisjoint(clues.known)
+        ):
+            earlier.launch = _Launch()  # A candidate has taken over, and may be gone already.
         cache, launch = self._cache, earlier.launch
         known = self._alive(clues.known)
         restarters = self._alive(launch.parents) if launch.restarts_left else set()

@@ -221,6 +221,8 @@ def _conclusion(
     own = by_process(memory, stated) if gone_at else None
     stop = launch.stop(stated)
     recorded = stop or launch.conclusion(stated, memory, job)
+    if recorded and recorded.status == 0 and launch.hides(own.ending if own else stated):
+        recorded = None
     if own and recorded and not stop and own.ending.state is recorded.ending.state:
         is_same_launch = own.exited_at > (launch.began or 0)
         is_much_later = recorded.exited_at > own.exited_at + LAST_WORDS

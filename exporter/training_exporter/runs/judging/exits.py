@@ -180,6 +180,12 @@ class RecordedLaunch:
             ending = replace(ending, time=time)  # Steps may have gone on until then.
         return Conclusion(ending, Reason.STOPPED_BY_RUN, time, -inf, record.exit_status)
 
+    def hides(self, ending: Ending | None) -> bool:
+        """Whether its success is only that of a script which went on after training had failed."""
+        if not (self.first and self.first.is_shell and ending and self.began):
+            return False
+        return ending.state is not State.FINISHED and ending.time >= self.began
+
     def _as_ending(self, failure: LaunchFailure | None) -> Ending | None:
         if failure is None or self.first is None or self.began is None:
             return None

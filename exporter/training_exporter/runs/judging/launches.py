@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import inf
 
 from training_exporter.core.observations import Ending
-from training_exporter.core.processes import Exit
+from training_exporter.core.processes import Exit, Job
 from training_exporter.core.snapshot import Restart
 from training_exporter.core.vocabulary import State
 from training_exporter.runs.judging.evidence import Evidence
@@ -19,9 +19,8 @@ _LONGEST_START = 1_800.0
 
 def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: float) -> RunMemory:
     job, seen_at = resources.job, resources.job_seen_at or now
-    # The log can show a failure and the next launch before we look at the processes again.
-    is_counted = job.alive and (memory.counted_at or 0) > (memory.anchored_at or inf)
-    if job.exit is not None and memory.anchors not in ((), job.anchors) and not is_counted:
+    is_news = memory.anchors not in ((), job.anchors) and not _was_overtaken(memory, run, job)
+    if job.exit is not None and is_news:
         memory = _after_exit(memory, run, job.exit, max(seen_at, min(run.modified, now)), now)
     if (recorded := resources.scheduler_exit) and (not job.alive or memory.gone_at):
         status = memory.exit.status if memory.exit else None
@@ -58,6 +57,14 @@ def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: 
         user=job.user or memory.user,
         job_id=job.job_id or memory.job_id,
     )
+
+
+def _was_overtaken(memory: RunMemory, run: Run, job: Job) -> bool:
+    """The log can show an end and the next launch before we look at the processes again."""
+    if not (job.alive and job.exit and memory.anchored_at):
+        return False
+    arrivals = [source.launch_arrival for source in run.own_sources if job.exit.status == 0]
+    return any((time or 0) > memory.anchored_at for time in (memory.counted_at, *arrivals))
 
 
 def _after_exit(memory: RunMemory, run: Run, exit_: Exit, time: float, now: float) -> RunMemory:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from training_exporter.core.paths import is_within, relative_to
 from training_exporter.formats.launch_file import DUMP_PREFIX_VARIABLES, STARTING_LINE
+from training_exporter.machine.processes.roles import is_shell_script
 from training_exporter.stack.launch.claim import Claim, claim_names
 from training_exporter.stack.launch.flight_recorder import recorder_variables
 from training_exporter.stack.launch.forks import fill_standard_descriptors
@@ -67,6 +68,7 @@ def launch(command: Sequence[str], folder: Path, policy: Policy, warning: OneWar
         fields = {
             "pid": waiter.pid,
             "command": digest,
+            "is_shell": is_shell_script(command),
             "log": log,
             "dumps": _dump_prefix({**os.environ, **variables}, folder),
             "acts_on": sorted(policy.acts_on) if watch else [],
