@@ -338,6 +338,7 @@ CAUGHT = 'Traceback (most recent call last):\n  File "a.py", line 1, in fit\nVal
         ("0:00:04", "Training completes in 3m 2s", "finished"),
         ("3:20:00", "No improvement for 5 epochs. Stopping training.", "finished"),
         ("3:20:00", "No improvement for 2 epochs, 3 left before stopping", None),
+        ("0:00:04", "[03/28 10:00:00] training UNet finished", "finished"),
         ("0:00:04", "Finished in 3m 2s", "finished"),
         ("0:00:04", "Job ended at Mon May  4 10:00:00 UTC 2026", "finished"),
         ("0:00:04", "本次训练任务完成！", "finished"),
@@ -391,3 +392,9 @@ def test_batches_under_an_evaluations_heading(place):
 
 def test_batches_of_an_epoch_count_without_a_loss():
     assert read(lines("Epoch: [2/9] [{n}/40] data: 0.01 max mem: 900")).step == 70
+
+
+@pytest.mark.parametrize(("batches", "step"), [((64,), 3), ((10, 20), 60), ((1, 2), 6)])
+def test_a_lone_batch_number_counts_only_if_it_rises(batches, step):
+    epoch = lines("batch = {n}\nloss: {loss}", batches)
+    assert read("".join(f"Epoch {number}/9\n{epoch}" for number in (1, 2, 3))).step == step

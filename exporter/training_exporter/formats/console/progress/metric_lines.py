@@ -44,6 +44,7 @@ class MetricLines:
         self.follows_evaluation_heading = False
         self._ranks: dict[bytes, tuple[int, int]] = {}
         self._side_count: int | None = None
+        self._lone_batch: int | None = None
         self._awaits_loss = False  # A bare counter has moved, and no loss has followed yet.
         self._doubted: tuple[LineLayout, bytes, Position] | None = None  # Until a loss follows.
         # Of the lines that have only an epoch for a step:
@@ -70,6 +71,8 @@ class MetricLines:
             self._read_evaluation(layout, line, position, time)
         elif self._counts_another_loader(layout, position):
             self._note_side_count(position.count, time)
+        elif self._may_be_batch_size(layout, position):
+            return None
         elif self._counts_steps(layout):
             return self._read_step(layout, line, position, time)
         else:
@@ -85,6 +88,14 @@ class MetricLines:
             self._record_step(counter, layout, line, launch.position, time)
         else:
             self._read_without_step(layout, line, time, launch.had_bar)
+
+    def _may_be_batch_size(self, layout: LineLayout, position: Position) -> bool:
+        """`batch: 64` counts nothing until it has risen."""
+        is_lone = layout.is_bare_counter and not (layout.total or layout.epoch)
+        if self.counter or layout.counter != "batch" or not is_lone:
+            return False
+        before, self._lone_batch = self._lone_batch, position.count
+        return position.count > 1 and (before is None or position.count <= before)
 
     def _counts_steps(self, layout: LineLayout) -> bool:
         """Whether lines of this kind count the steps, or take over from those that did."""
@@ -107,9 +118,8 @@ class MetricLines:
         if layout.is_bare_counter:
             # Inference and data preparation count batches too, but know no epochs or losses.
             in_training = layout.epoch or self._heading.epoch is not None or self._emitter.step
-            is_size = self._epochs_have_loss and not (layout.total or layout.epoch)  # "batch: 64"
             return not self._emitter.only_serves and (
-                layout.counter != "batch" or bool(in_training and not is_size)
+                layout.counter != "batch" or bool(in_training)
             )
         signs = {"learning_rate", "grad_norm", "accuracy", keys.EVAL_LOSS}
         return bool(layout.framework) or not signs.isdisjoint(layout.tags)

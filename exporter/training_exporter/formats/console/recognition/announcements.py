@@ -33,8 +33,8 @@ _FINISHED = CuedRegex(
     r"(?:\W*$|[.!！。,，:;；](?!.{0,8}\d%)| (?:in|after) \d| at \d\d[\d:/-]{2}"
     r"| (?:[-|(—]|with|and) ?(?:the )?(?:best|final|total|took|model|sav))",
 )
-# The `3 of 10` in "Training finished. Epoch 3 of 10".
-_PART = re.compile(r"(?<![\d./-])(\d{1,15}) ?(?:/|of) ?(\d{1,15})(?![\d./])", re.IGNORECASE)
+# The `3 of 10` in "Training finished. Epoch 3 of 10". Before a time it is a date.
+_PART = re.compile(r"(?<![\d./-])(\d{1,15}) ?(?:/|of) ?(\d{1,15})(?![\d./]| \d\d:)", re.I)
 _RESULT = re.compile(r"best|early|acc|correct|sav|最佳", re.IGNORECASE)
 _OF_ONE_PART = CuedRegex(
     "epoch|fold|轮", r"(?:epoch|fold)\W{0,3}\d.{0,20}(?:train|finish|done)|轮.{0,4}训练"
