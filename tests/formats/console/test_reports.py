@@ -315,3 +315,27 @@ def test_other_counters_are_no_progress(text):
 def test_the_stages_of_a_script_give_way_to_its_epochs():
     log = read("Step 1/3\nStep 3/3\n" + lines("epoch {}/9", [(n,) for n in range(1, 6)]))
     assert (log.step, log.planned) == (5, 9)
+
+
+_FRAME = 'Traceback (most recent call last):\n  File "fit.py", line 4, in <module>\n'
+
+
+@pytest.mark.parametrize(
+    ("last_words", "cause"),
+    [
+        (f"\n{_FRAME}cv2.error: an empty image", "exception"),
+        (f"\n{_FRAME}InvalidArgumentError (see above for traceback): had NaN", "not_finite"),
+        (f"\n{_FRAME}ProcessExitedException: process 1 terminated with signal SIGSEGV", "killed"),
+        ("Killed", "killed"),
+        ("Segmentation fault (core dumped)", "killed"),
+        ("\nProcess finished with exit code -1073741819 (0xC0000005)", "killed"),
+        (
+            "\nF0304 10:00:00.1 7 pool.cc:9] Check failed: cudaSuccess, out of memory",
+            "out_of_memory",
+        ),
+        ("\nloader.error: will try the next file", None),
+    ],
+)
+def test_ends_without_the_usual_exception(last_words, cause):
+    log = read(f"step 1 loss 0.750\rstep 2 loss 0.625{last_words}\n")
+    assert (log.step, log.outcome) == (2, cause)

@@ -97,6 +97,7 @@ _MISTAKE = CuedRegex(
     r"|Permission|NotImplemented)Error\b",
 )
 _LOADER_KILLED = CuedRegex("is killed by signal: ")
+_DIED_OF_SIGNAL = CuedRegex("signal", r"signal(?: |s\.)SIG(?:KILL|SEGV|BUS|ILL|FPE)")
 _WORKER_FAILED = CuedRegex("childfailederror|processexitedexception|processraisedexception")
 _PIPE_CLOSED = CuedRegex(
     "brokenpipeerror|eoferror|connectionreseterror|actordiederror|rayactorerror"
@@ -109,7 +110,7 @@ _MESSAGES = (
     (_HOST_MEMORY, Failure(Cause.HOST_OUT_OF_MEMORY, Weight.SPECIFIC)),
     (_DISK, Failure(Cause.DISK_FULL, Weight.SPECIFIC)),
     (_LOADER_KILLED, Failure(Cause.KILLED, Weight.SPECIFIC, proves_training=True)),
-    (CuedRegex("signal sigkill|signals.sigkill"), Failure(Cause.KILLED, Weight.SIGNAL)),
+    (_DIED_OF_SIGNAL, Failure(Cause.KILLED, Weight.SIGNAL)),
     (_PEER_GONE, Failure(Cause.COMMUNICATION, Weight.ECHO, proves_training=True)),
     (_DEVICE, Failure(Cause.DEVICE_ERROR, Weight.SPECIFIC, proves_training=True)),
     (_COMMUNICATION, Failure(Cause.COMMUNICATION, Weight.SPECIFIC, proves_training=True)),
@@ -145,9 +146,9 @@ _INTERRUPTED = CuedRegex(
 
 
 def _shell_says(signals: str) -> CuedRegex:
-    """How shells and srun report that a command died of a signal."""
+    """How shells and srun report that a command died of a signal, also after an open line."""
     before = (
-        r"(?:^\s*|^zsh: |: (?:line |行 ?)\d+[:：] *\d+ |^\[\d+\][+-]? +(?:\d+ )?"
+        r"(?:^\s*|(?<=\.\d\d)\d*|^zsh: |: (?:line |行 ?)\d+[:：] *\d+ |^\[\d+\][+-]? +(?:\d+ )?"
         r"|: tasks? [\d,-]+: )"
     )
     after = r"(?: ?\((?:core dumped|核心已转储)\))?(?:\s*$| {2}|(?<=\)) )"
@@ -159,7 +160,9 @@ _SIGNALLED = _shell_says(
     "|floating point exception|已杀死|段错误|已放弃"
 )
 _IDE_SAW_SIGNAL = CuedRegex(
-    "interrupted by signal", r"\(interrupted by signal \d+: ?SIG(?:KILL|SEGV|ABRT)"
+    "interrupted by signal|process finished",
+    r"\(interrupted by signal \d+: ?SIG(?:KILL|SEGV|ABRT)"
+    r"|^Process finished with exit code -\d+ \(\dxC",  # Windows has statuses for faults.
 )
 _TERMINATED = CuedRegex(
     "sigterm",
@@ -185,7 +188,8 @@ _NEVER_STARTED = CuedRegex(
     ".py: error: |can't open file", r"^\s*\S+\.py: error: |^\S*python[\d.]*: can't open file"
 )
 _NATIVE_EXCEPTION = CuedRegex(
-    "what():|terminated with exception", r"^\s*what\(\): |watchdog thread terminated with exception"
+    "what():|terminated with exception|check failed",
+    r"^\s*what\(\): |watchdog thread terminated with exception|^F\d{4} .{0,80}\] Check failed: ",
 )
 _TASK_FAILED = CuedRegex(
     "exited with exit code", r"srun: error: .{0,80}: Exited with exit code \d+"
@@ -236,8 +240,8 @@ EXCEPTION = CuedRegex(
     "error|exception|interrupt|stopiteration|queue.empty|timeout|brokenprocesspool",
     rf"(?:^\s*|[\]):|>-] +)(?P<line>(?P<name>{_NAME}"
     r"(?:\w{1,60}(?:Error|Exception|Interrupt)(?:\(\w+\))?"
-    r"|Exception|StopIteration|_?queue\.Empty|TimeoutExpired|BrokenProcessPool|socket\.timeout))"
-    r"(?::.*|\s*$))",
+    r"|Exception|StopIteration|_?queue\.Empty|TimeoutExpired|BrokenProcessPool|socket\.timeout"
+    r"|[a-z_]\w{0,40}\.error))(?:(?: \(see above for traceback\))?:.*|\s*$))",
 )
 # Classes with other names are known by their module: `huggingface_hub.errors.OfflineModeIsEnabled`.
 OTHER_EXCEPTION = re.compile(
