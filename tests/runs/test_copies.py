@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 from tests.support.mishaps import (
     BANNER,
     CTRL_C,
@@ -10,6 +12,7 @@ from tests.support.mishaps import (
     HOUR,
     idle,
     pages,
+    print_steps,
 )
 from tests.support.world import OOM, catch_up, healthy_loss, log_lines
 
@@ -130,3 +133,41 @@ def test_the_fresh_time_of_a_copied_checkpoint_does_not_make_a_run_running(world
     world.job("a").train(20)
     world.wait(DAY).write("a/checkpoint-20/model.safetensors", b"x")
     assert world.start().states == {"a": "inactive"}
+
+
+@pytest.mark.parametrize("copy", ["a/failed.log", "backup/train.log"])
+def test_a_copy_of_a_short_crashed_log_pages_nobody_again(world, copy):
+    print_steps(world.start(), "a/train.log", range(1, 21))
+    log = world.write("a/train.log", OOM)
+    since = idle(world, 600).runs["a"].state_since
+    world.write(copy, log.read_bytes())
+    assert pages(idle(world, HOUR)) == {"a": "crashed"}
+    assert world.runs["a"].state_since == since
+
+
+@pytest.mark.parametrize(
+    ("copy", "first"), [("a/last.log", 1), ("a/last.log", 16), ("backup/train.log", 1)]
+)
+def test_a_copy_or_excerpt_of_a_live_log_holds_nothing_back(world, copy, first):
+    print_steps(world.start(), "a/train.log", range(1, 21))
+    world.write(copy, log_lines(range(first, 21)))
+    for step in range(21, 61):
+        print_steps(world.wait(10), "a/train.log", [step])
+    assert (pages(world), world.runs["a"].step) == ({}, 60)
+
+
+def test_a_job_with_the_same_seed_is_no_copy_once_it_grows(world):
+    print_steps(world.start(), "a/train.log", range(1, 21))
+    world.write("b/train.log", log_lines(range(1, 11)))
+    print_steps(world.wait(1), "b/train.log", [11])
+    assert pages(idle(world, 600)) == {"a": "stalled", "b": "stalled"}
+
+
+@pytest.mark.parametrize(("old", "new"), [("a", "b"), ("a/train.log", "a/failed.log")])
+@pytest.mark.parametrize("after", [20, 600])
+def test_a_crashed_log_that_is_moved_aside_does_not_page_again(world, old, new, after):
+    print_steps(world.start(), "a/train.log", range(1, 21))
+    world.write("a/train.log", OOM)
+    assert pages(idle(world, after)) == {"a": "crashed"}
+    (world.root / old).rename(world.root / new)
+    assert pages(idle(world, 60)).keys() <= {"a"}

@@ -456,6 +456,7 @@ def test_a_trials_success_is_not_told_of_the_next_trial(world, scripts, pause):
     first = scripts.start("a/nohup.out", "1").load_framework().train(range(1, 9))
     world.wait(pause)
     first.do("sys.exit(0)")
+    world.now += 0.1
     trial = scripts.start("a/nohup.out", "2").load_framework()
     for step in range(1, 8):
         trial.say(log_lines([step]))

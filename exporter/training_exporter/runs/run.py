@@ -29,6 +29,7 @@ class Run:
     is_resumed: bool = False  # The successor went on from one of its steps.
     shares_process: bool = False  # With the successor.
     is_candidate: bool = False  # Its log shows no training; only its process speaks for it.
+    is_copy: bool = False  # Of another run's log.
     inherited_ending: Ending | None = None  # From a log that has moved on to a successor.
 
     def with_summaries(self, change: Callable[[SourceSummary], SourceSummary]) -> "Run":

@@ -115,6 +115,11 @@ class SourceSummary(SourceFiles):
     stepped_live: bool  # and a step among it.
 
     @property
+    def turned_up(self) -> bool:
+        """It came while we watched, and we have not seen it grow."""
+        return not (self.at_start or self.grew_live)
+
+    @property
     def counts_epochs(self) -> bool:
         epoch = self.values.get(Role.EPOCH)
         return epoch is not None and epoch.value == epoch.step and not self.traits.tracks

@@ -13,6 +13,7 @@ from training_exporter.config.runs import matches_any, settings_for
 from training_exporter.core.processes import Printing, ProcessId
 from training_exporter.formats.layout import SourceKey
 from training_exporter.formats.naming import is_version_folder, may_be_logging_dir
+from training_exporter.runs.grouping.copies import mark_copies
 from training_exporter.runs.grouping.log_matching import LogMatcher
 from training_exporter.runs.grouping.logs import LogHistory, place_logs
 from training_exporter.runs.grouping.marks import MarkPlacement, recorded_log
@@ -57,6 +58,7 @@ def group(
         if one.record and (log := recorded_log(one))
     }
     jobs_logs = {*hints.jobs_logs, *launches}
+    mark_copies(logs, {*jobs_logs, *hints.printings})
     matcher = LogMatcher(
         runs, hints.by_process, jobs_logs, hints.writers, launches, hints.printings
     )
@@ -85,6 +87,7 @@ def grouping_facts(source: SourceSummary) -> object:
     return (
         source.paths,
         source.was_read,
+        source.turned_up and bool(source.loss.count),
         source.unreadable,
         source.is_training,
         source.step is None,

@@ -31,7 +31,7 @@ def place_logs(
 ) -> tuple[list[Run], list[Run], LogHistory]:
     """Attaches what can be. Returns those that are runs, and those without a step."""
     # Where two jobs write at once, no line can be given to either.
-    own = [log for log in logs if len(by_process.get(log.key, ())) < 2]
+    own = [log for log in logs if len(by_process.get(log.key, ())) < 2 and not log.is_copy]
     attached: dict[Run, Run] = {}
     rest = _attach(own, matcher, attached, history)
     alone = []
@@ -51,6 +51,7 @@ def place_logs(
     for log in filter(matcher.is_a_jobs, spare):
         log.is_candidate = True
         alone.append(_standing_alone(log, matcher))
+    alone += [_standing_alone(log, matcher) for log in logs if log.is_copy]
     sources = [source for log in logs for source in log.sources]
     # What was decided before every log had been read is not worth keeping.
     if all(source.was_read for source in sources):

@@ -303,7 +303,7 @@ def _is_a_copy(run: Run) -> bool:
     turned_up = [source for source in run.step_sources if not source.at_start]
     if len(turned_up) == len(run.step_sources) and all(one.traits.rewritten for one in turned_up):
         return True
-    return any(map(_came_with_a_past, turned_up))
+    return run.is_copy or any(map(_came_with_a_past, turned_up))
 
 
 def _came_with_a_past(source: SourceSummary) -> bool:

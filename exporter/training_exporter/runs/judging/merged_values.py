@@ -180,12 +180,13 @@ def _by_trust(run: Run) -> list[SourceSummary]:
     # Before the end, such a file lags behind the log.
     has_final_state = any(one.traits.exact_at_end and one.ending for one in run.sources)
 
-    def doubt(source: SourceSummary) -> tuple[bool, bool, bool]:
+    def doubt(source: SourceSummary) -> tuple[bool, ...]:
         is_log = source.traits.free_text
         # Early pipeline stages log no loss, or zeros.
         says_little = is_log and not source.loss.recent_values().any()
         is_left_behind = newest is not None and _is_left_behind(source, newest)
-        return is_left_behind, says_little, is_log and has_final_state
+        is_excerpt = is_log and source.turned_up
+        return is_left_behind, says_little, is_log and has_final_state, is_excerpt
 
     return sorted(run.sources, key=doubt)
 
