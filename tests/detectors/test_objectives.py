@@ -84,6 +84,25 @@ class TestReward:
     def test_silent(self, reward):
         assert Run().log(reward=reward).kinds == []
 
+    def test_most_moving_averages_of_a_steady_reward_are_silent_though_they_halve(self):
+        wins = np.random.default_rng(1).random((40, 1000)) < 0.2
+        sums = np.pad(wins.cumsum(axis=1), ((0, 0), (100, 0)))
+        rewards = (sums[:, 100:] - sums[:, :-100]) / np.minimum(STEPS + 1, 100)
+        assert sum(bool(Run().log(reward=reward).kinds) for reward in rewards) <= 10
+
+    def test_a_slow_decline_is_a_collapse_too(self):
+        reward = np.interp(STEPS, [0, 200, 400, 900], [0.1, 0.8, 0.8, 0.1]) + 0.05 * NOISE
+        assert 600 < Run().log(reward=reward).only(IncidentKind.REWARD_COLLAPSE).step < 800
+
+    def test_a_second_collapse_is_found_too(self):
+        reward = with_values(with_values(LEARNING, 400, 550, 0), 850, None, 0.1)
+        assert [each.active for each in Run().log(reward=reward).found()] == [False, True]
+
+    def test_a_collapse_in_a_short_run(self):
+        assert Run().log(reward=with_values(LEARNING[400:436], 28, None, 0)).kinds == [
+            "reward_collapse"
+        ]
+
     def test_a_restart_is_not_held_to_the_old_level(self):
         run = Run().log(reward=LEARNING).relaunch().log(steps=STEPS, reward=LEARNING)
         assert run.kinds == []

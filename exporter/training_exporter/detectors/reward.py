@@ -1,9 +1,10 @@
 """`reward_collapse`: the reward falls well below a level that it had held, and stays there."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from math import dist, inf, sqrt
-from statistics import fmean, median
+from operator import sub
+from statistics import fmean
 
 from training_exporter.core.incidents import Track
 from training_exporter.core.vocabulary import IncidentKind, Role
@@ -13,13 +14,13 @@ from training_exporter.detectors.series import Outline
 COLLAPSE = Symptom(IncidentKind.REWARD_COLLAPSE, "fall")
 # The run is cut into equal parts, and each is judged by its mean.
 MOST_PARTS = 16
-SHORTEST_PART = 5  # Points.
+SHORTEST_PART = 4  # Points.
 HELD = 3  # Parts in a row.
 STAYS = 2
 
 # A fall must be more than each of these.
 SHARE = 0.5  # Of the gain since the start, and of the level without that gain.
-NOISES = 3.0
+NOISES = 2.0
 
 
 class RewardCollapse(Detector):
@@ -58,20 +59,29 @@ class RewardCollapse(Detector):
             self._start = fmean(recent)
         if self._recovered is not None:
             if min(recent) > self._recovered:
-                self._recovered = None
+                # The fall must not count as the run's usual wandering.
+                self._recovered, self._outline = None, Outline()
                 yield COLLAPSE.ends(at)
         elif len(earlier) >= HELD:
-            best = max((earlier[i : i + HELD] for i in range(len(earlier) - HELD + 1)), key=min)
-            held = min(best)
+            held = max(min(earlier[i : i + HELD]) for i in range(len(earlier) - HELD + 1))
             fall = (held - max(recent)) / self.margin
             is_far = fall > SHARE * max(held - self._start, min(abs(self._start), abs(held)))
-            if is_far and fall > NOISES * max(_noise(means, parts, width), max(best) - held):
+            if is_far and fall > _wandering(means, earlier, held, width):
                 self._recovered = (held + max(recent)) / 2
                 self._since = outline.steps[starts[-STAYS]]
                 yield COLLAPSE.begins(at._replace(value=fmean(recent)), held, self._since)
 
 
-def _noise(means: list[float], parts: list[float], width: int) -> float:
-    """The usual move between parts: as seen, or as the scatter within them would make it."""
-    seen = median(abs(a - b) for a, b in pairwise(parts))
-    return max(seen, dist(means[1:], means[:-1]) / sqrt(len(means) * width))
+def _wandering(means: list[float], parts: list[float], held: float, width: int) -> float:
+    """How far the reward may have fallen by chance since it was last at the level held.
+
+    Most rewards are logged as a moving average, whose moves add up like a random walk's.
+    """
+    away = next(count for count, part in enumerate(reversed(parts), 1) if part >= held)
+    moves = [b - a for a, b in pairwise(parts[: len(parts) + 1 - away])]
+    walk = fmean(abs(b - a) for a, b in pairwise(moves)) * sqrt(away)  # A trend adds nothing.
+    scatter = dist(means[1:], means[:-1]) / sqrt(len(means) * width)
+    before = means[: len(means) - (STAYS + away - 1) * width]
+    dip = max(map(sub, accumulate(before, max), before))
+    caution = 1 + 4 / (len(moves) - 1)  # A few moves may be alike by chance.
+    return max(caution * NOISES * max(walk, scatter), dip)
