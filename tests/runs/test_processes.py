@@ -4,13 +4,14 @@ import errno
 import os
 import pwd
 import signal
+import socket
 import threading
 
 import pytest
 
 from tests.support.mishaps import HOUR, pages
 from tests.support.scripts import HAS_EXIT_STATUS, Scripts
-from tests.support.world import TRACEBACK, log_lines
+from tests.support.world import TRACEBACK, healthy_loss, log_lines
 from training_exporter.core.observations import LaunchRecord
 from training_exporter.engine.read_once import read_runs
 from training_exporter.formats.launch_record import encode_record, file_name
@@ -462,3 +463,18 @@ def test_a_trials_success_is_not_told_of_the_next_trial(world, scripts, pause):
         trial.say(log_lines([step]))
         run = world.wait(1).runs["a"]
         assert run.state.value == "running" or run.step == 8
+
+
+@has_exit_status
+def test_a_second_trainer_that_only_tests_is_not_announced(world, scripts):
+    script = scripts.start("nohup.out")
+    fit = world.job("version_0", pid=script.process.pid, host=socket.gethostname())
+    for step in range(1, 11):
+        script.say(f"step {step}/10 | loss {healthy_loss(step):.4f}\n")
+        fit.train(1)
+    script.say("`Trainer.fit` stopped: `max_epochs=1` reached.\n")
+    test = world.wait(1).job("version_1", pid=script.process.pid, host=socket.gethostname())
+    assert settle(world).states == {"version_0": "finished", "version_1": "starting"}
+    test.log({"test_loss": 1.0, "epoch": 0})
+    script.do("sys.exit(0)")
+    assert settle(world).states == {"version_0": "finished", "version_1": "inactive"}

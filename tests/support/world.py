@@ -102,9 +102,9 @@ class World:
         self.touch(path)
         return path
 
-    def job(self, name, skew=0.0, pid=None, step=0):
+    def job(self, name, skew=0.0, pid=None, step=0, host="elsewhere"):
         self._jobs += 1
-        return Job(self, self.root / name, skew, pid or 1000 + self._jobs, step)
+        return Job(self, self.root / name, skew, pid or 1000 + self._jobs, step, host)
 
     @property
     def runs(self):
@@ -129,9 +129,9 @@ class World:
 class Job:
     """Writes events as a training process on another node would."""
 
-    def __init__(self, world, folder, skew, pid, step):
+    def __init__(self, world, folder, skew, pid, step, host):
         self._world, self._skew = world, skew
-        self.writer = EventWriter(folder, world.now + skew, host="elsewhere", pid=pid)
+        self.writer = EventWriter(folder, world.now + skew, host=host, pid=pid)
         self.path = self.writer.path
         self.step = step
         world.touch(self.path)

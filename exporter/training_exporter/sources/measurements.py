@@ -186,6 +186,9 @@ class Measurements:
     def _note_work(self, slots: Ints, steps: Ints, times: Floats) -> None:
         kinds = self.table.kinds[slots]
         training = np.flatnonzero(kinds == TRAINING)
+        if not self.training_points and (epoch := self.roles.get(Role.EPOCH)):
+            # Lightning logs the epoch beside everything, also when it only tests.
+            training = training[(slots[training] != epoch.slot) | (steps[training] > 0)]
         if len(training):
             if self.pacing_slot is None:
                 self._pace_by_any_tag(steps[training], times[training])

@@ -30,6 +30,7 @@ from training_exporter.runs.judging.threshold import knows_pace, stall_threshold
 from training_exporter.runs.run import Run
 from training_exporter.sources.summary import Milestone, SourceSummary
 
+_SAME_MOMENT = 3.0
 _SAME_WRITE = 60.0
 _SIGNS_OF_LIFE = (Milestone.PROGRESS, Milestone.LAUNCH, Milestone.ENDING)
 _POINTS_AT_BIRTH = 1_000  # No job logs this many before we first look.
@@ -114,7 +115,8 @@ def gather(
     evaluated = _moment(run, Milestone.EVALUATION)
     # Copying an old run gives its checkpoints a fresh time too.
     saved = None if memory.alive_since is None else resources.checkpoint_time(now)
-    untrained_since = launched or (inf if progress.last_progress else 0)
+    has_trained = progress.last_progress and not _began_after(run, last_step)
+    untrained_since = launched or (inf if has_trained else 0)
     replaced_at = max(memory.launch_noticed_at or 0, (recorded_at or 0) - 1)
     failures = _earlier_failures(run)
     return Evidence(
@@ -200,6 +202,8 @@ def _stated_ending(
     ending = standing_ending(run)
     if ending and _only_grows(run) and _was_outgrown(ending, last_output):
         ending = None
+    if ending and ending.state is State.FINISHED and _began_after(run, ending.time):
+        ending = None  # That of the run before it, whose log it has taken over.
     if ending is None and not job.alive:
         has_moved_on = has_successor and run.shares_process
         until = run.successor_started if has_moved_on else memory.gone_at
@@ -207,6 +211,14 @@ def _stated_ending(
     if ending is None and memory.gone_at and memory.exit and memory.exit.status != 0:
         ending = ending_before_last_flush(run, memory.gone_at)
     return ending or (run.inherited_ending if has_successor else None)
+
+
+def _began_after(run: Run, time: float) -> bool:
+    """Whether it has files of its own, none of which has shown progress or was there by then."""
+    return run.has_events and all(
+        one.time_of(Milestone.PROGRESS) is None and (one.first_output or 0) > time - _SAME_MOMENT
+        for one in run.own_sources
+    )
 
 
 def _conclusion(

@@ -106,7 +106,7 @@ def _when_to_believe(ending: Ending, facts: Evidence, memory: RunMemory) -> floa
 
 
 def _judge_gone(facts: Evidence, gone_at: float) -> Verdict:
-    if facts.at_last_step:
+    if facts.at_last_step and not facts.only_evaluates:
         return Verdict(State.FINISHED, Reason.LAST_STEP_AND_GONE, gone_at)
     if facts.superseded:
         return _superseded(facts)
