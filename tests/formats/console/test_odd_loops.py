@@ -287,6 +287,7 @@ def test_the_whole_loss_wherever_it_stands(template):
         "e:1 b:{n} loss:{loss}",
         "(0/4) Epoch 1, batch {n}, loss={loss}",
         "INFO: 1epoch:train:1-{n}batch: iter_time=0.1, loss={loss}",
+        "INFO:root:[ {n}] Training loss: {loss}",
         "Iteración {n}, loss = {loss}",
         "step {n}: mean loss over the last 10 steps: {loss}",
         "step {n} with a loss of {loss}",
@@ -398,3 +399,12 @@ def test_batches_of_an_epoch_count_without_a_loss():
 def test_a_lone_batch_number_counts_only_if_it_rises(batches, step):
     epoch = lines("batch = {n}\nloss: {loss}", batches)
     assert read("".join(f"Epoch {number}/9\n{epoch}" for number in (1, 2, 3))).step == step
+
+
+def test_a_loss_named_in_three_words():
+    assert read(lines("[iter {n} / 90], [train seg loss {loss}]")).last("train_seg_loss") == 3
+
+
+def test_a_bar_many_epochs_back_is_a_new_launch():
+    log = read("".join(bar(5, 9, f"Epoch {n}", f"loss=0.{n}") + "\n" for n in (7, 8, 1, 2)))
+    assert (log.step, log.last(), log.launches) == (14, 0.2, 1)

@@ -327,7 +327,8 @@ class Bars:
             is_again = is_fresh or fall > _JITTER_STEPS
         else:
             is_again = is_fresh and bar.step > _JITTER_STEPS
-        if not is_again:
+        lags_epochs = position.epoch is not None and position.epoch + 1 < (bar.counter.epoch or 0)
+        if not (is_again or lags_epochs):  # No rank lags that far.
             return None
         if self.counts_steps:
             return NewLaunch(position)

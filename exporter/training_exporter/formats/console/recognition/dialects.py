@@ -372,7 +372,8 @@ _UNNAMED = Dialect(
         ),
         # A short number in brackets is more often a rank.
         CuedRegex(
-            "0]\t|00] | 0] ", r"^\[(?:(0{1,9})\]\t|(?=[ 0]{3}) *(0{1,9})\] )"
+            "0]\t|00] | 0] ",
+            r"(?:^|INFO(?::[\w.]+:|: | - ))\[(?:(0{1,9})\]\t|(?=[ 0]{3}) *(0{1,9})\] )",
         ): _read_numbered,
         CuedRegex("0epoch:train:", r"(0{1,9})epoch:train:0+-(0{1,9})batch: "): _read_espnet,
         CuedRegex("0 [d", r"^(0{1,9}) (?=\[D[ _]loss)"): _read_numbered,

@@ -346,7 +346,8 @@ class _PairReader:
         draft = self._draft
         among_pairs = bool(draft.values or draft.step or draft.epoch) or "_loss" in key.lower()
         first, _, rest = key.lower().partition(" ")
-        is_short = rest in ("", "loss") or (" " not in rest and bool(_PHASE.fullmatch(first)))
+        is_one_name = " " not in rest.removesuffix(" loss")
+        is_short = rest in ("", "loss") or (is_one_name and bool(_PHASE.fullmatch(first)))
         return among_pairs and is_short and len(key) > 1 and not match["number"].isdigit()
 
     def _add(self, value: Value) -> None:
