@@ -291,7 +291,6 @@ def test_the_whole_loss_wherever_it_stands(template):
         "Iteración {n}, loss = {loss}",
         "step {n}: mean loss over the last 10 steps: {loss}",
         "step {n} with a loss of {loss}",
-        "step {n} | loss | {loss}",
         "step {n} loss: tf.Tensor({loss}, shape=(), dtype=float32)",
         "step {n} train/val loss: {loss}/7.5",
         "Epoch 1/2\nProcessing batch {n}/90\nLoss: {loss}",
@@ -340,6 +339,7 @@ CAUGHT = 'Traceback (most recent call last):\n  File "a.py", line 1, in fit\nVal
         ("3:20:00", "No improvement for 5 epochs. Stopping training.", "finished"),
         ("3:20:00", "No improvement for 2 epochs, 3 left before stopping", None),
         ("0:00:04", "[03/28 10:00:00] training UNet finished", "finished"),
+        ("3:20:00", "Training completed 2026-05-04 10:00:00", "finished"),
         ("0:00:04", "Finished in 3m 2s", "finished"),
         ("0:00:04", "Job ended at Mon May  4 10:00:00 UTC 2026", "finished"),
         ("0:00:04", "本次训练任务完成！", "finished"),
@@ -391,8 +391,12 @@ def test_batches_under_an_evaluations_heading(place):
     assert (log.step, log.last(), log.launches) == (60, 3, 0)
 
 
-def test_batches_of_an_epoch_count_without_a_loss():
-    assert read(lines("Epoch: [2/9] [{n}/40] data: 0.01 max mem: 900")).step == 70
+@pytest.mark.parametrize(
+    ("values", "framework"), [("data: 0.01 max mem: 900", None), ("a: 0.1 b: 0.2 c: 0.3", "")]
+)
+def test_batches_of_an_epoch_count_without_a_loss(values, framework):
+    log = read(lines("Epoch: [2/9] [{n}/40] " + values))
+    assert (log.step, log.framework) == (70, framework)
 
 
 @pytest.mark.parametrize(("batches", "step"), [((64,), 3), ((10, 20), 60), ((1, 2), 6)])
@@ -408,3 +412,16 @@ def test_a_loss_named_in_three_words():
 def test_a_bar_many_epochs_back_is_a_new_launch():
     log = read("".join(bar(5, 9, f"Epoch {n}", f"loss=0.{n}") + "\n" for n in (7, 8, 1, 2)))
     assert (log.step, log.last(), log.launches) == (14, 0.2, 1)
+
+
+@pytest.mark.parametrize(
+    ("counter", "tag"), [("step", "loss"), ("total/steps", "train/loss_actor")]
+)
+def test_boxes_whose_steps_have_an_exponent(counter, tag):
+    rows = [(500, 4), ("1e+03", 3), ("1.5e+03", 2)]
+    log = read("".join(f"| {counter} | {n} |\n| {tag} | {loss}.5 |\n" for n, loss in rows))
+    assert log.points[tag] == [(500, 4.5), (1000, 3.5), (1500, 2.5)]
+
+
+def test_a_loss_in_a_models_summary_has_no_value():
+    assert not read("2 | criterion | CrossEntropyLoss | 0\n").points["loss"]

@@ -30,7 +30,7 @@ _FINISHED = CuedRegex(
     r"|treinamento (?:concluído|finalizado)|entraînement terminé|training abgeschlossen"
     r"|(?:training|pelatihan) selesai"
     r"|학습 완료|学習完了)(?: successfully| normally)?"
-    r"(?:\W*$|[.!！。,，:;；](?!.{0,8}\d%)| (?:in|after) \d| at \d\d[\d:/-]{2}"
+    r"(?:\W*$|[.!！。,，:;；](?!.{0,8}\d%)| (?:in|after) \d| at \d\d[\d:/-]{2}| \d{4}[/-]\d\d[/-]"
     r"| (?:[-|(—]|with|and) ?(?:the )?(?:best|final|total|took|model|sav))",
 )
 # The `3 of 10` in "Training finished. Epoch 3 of 10". Before a time it is a date.

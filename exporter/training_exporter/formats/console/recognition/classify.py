@@ -221,7 +221,10 @@ def _read_general(text: str) -> Draft | None:
         return draft
     if draft.epoch and not draft.step and not draft.values:
         return draft if _is_heading(text[: draft.epoch[0]]) else None
-    return draft if draft.step and draft.total and draft.purpose is Purpose.OTHER else None
+    if not (draft.step and draft.total):
+        return None
+    draft.is_bare_counter = bool(draft.epoch) and draft.purpose is not Purpose.OTHER
+    return draft if draft.epoch or draft.purpose is Purpose.OTHER else None
 
 
 def _has_results(measured: list[Value]) -> bool:
@@ -233,7 +236,7 @@ def _is_bare_counter(draft: Draft, text: str) -> bool:
         return False
     if draft.shows_training or any(value.tag in keys.ROLES - _SPEEDS for value in draft.values):
         return False
-    if draft.epoch and (draft.total or "progress" in text.lower()):
+    if draft.epoch and "progress" in text.lower():
         return True
     start = min(draft.step, draft.epoch or draft.step)[0]
     before = _END_OF_PREFIX.split(matching.split_launcher(text[:start])[1][-_PREFIX_CHARS:])[-1]

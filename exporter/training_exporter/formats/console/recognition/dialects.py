@@ -356,10 +356,10 @@ def _read_espnet(match: re.Match[str]) -> Draft:
 
 def _read_boxed_pair(match: re.Match[str]) -> Draft:
     """Stable-Baselines3 and its forerunners draw a box with one pair on each line."""
-    if "steps" in match[1].lower():
+    if "step" in match[1].lower():
         return Draft(step=match.span(2), counter="global", per_epoch=False, is_bare_counter=True)
     value = column_value(match[1].lower().replace("ep_rew_mean", "reward"), match.span(2), "")
-    return Draft(values=[value], shows_training=value.tag == keys.LOSS)
+    return Draft(values=[value], shows_training=keys.shows_learning(value.tag))
 
 
 _FLOAT = r"(-?(?:0+(?:\.0+)?(?:e[-+]0+)?|nan|inf))"
@@ -377,9 +377,12 @@ _UNNAMED = Dialect(
         ): _read_numbered,
         CuedRegex("0epoch:train:", r"(0{1,9})epoch:train:0+-(0{1,9})batch: "): _read_espnet,
         CuedRegex("0 [d", r"^(0{1,9}) (?=\[D[ _]loss)"): _read_numbered,
-        CuedRegex("steps", r"^\| +(total[_ ]timesteps) +\| (0{1,15}) +\| *$"): _read_boxed_pair,
         CuedRegex(
-            "loss|rate|ep_rew", rf"^\| +(\w*loss|learning_rate|ep_rew_mean) +\| {_FLOAT} +\| *$"
+            "step", r"^\| +(total[_ /](?:time)?steps|step) +\| (0{1,15}|0(?:\.0+)?e\+00) +\| *$"
+        ): _read_boxed_pair,
+        CuedRegex(
+            "loss|rate|ep_rew",
+            rf"^\| +((?:train/)?\w*loss[a-z_]*|learning_rate|ep_rew_mean) +\| {_FLOAT} +\| *$",
         ): _read_boxed_pair,
     },
 )

@@ -120,10 +120,10 @@ class LineLayout:
         # Two spare items, so that the getter returns a tuple however few values there are.
         self._pick = itemgetter(*self.slices, 0, 0)
         has_commas = any("," in text[slice(*value.span)] for value in values)
-        has_commas = has_commas or (draft.step is not None and "," in text[slice(*draft.step)])
+        has_odd_step = draft.step is not None and not text[slice(*draft.step)].isdigit()
         is_wide = any(end - start > _MAX_TABLE_WIDTH for _, (start, end), _, _ in values)
         self.is_tabular = not (self.flags or self.may_hide_nan or has_commas or is_wide)
-        self.is_tabular &= draft.step_scale == 1
+        self.is_tabular &= draft.step_scale == 1 and not has_odd_step
         self._plain = self.is_tabular and all(scale == 1 for scale in self.scales)
 
     @cached_property
@@ -168,7 +168,12 @@ class LineLayout:
 
 
 def integer(line: bytes, where: slice | None) -> int | None:
-    return int(line[where].replace(b",", b"")) if where else None
+    if not where:
+        return None
+    try:
+        return int(line[where])
+    except ValueError:  # `1,000` or `1.5e+04`.
+        return int(float(line[where].replace(b",", b"")))
 
 
 @lru_cache(maxsize=256)

@@ -38,7 +38,7 @@ _NUMBER = re.compile(
 # "array(" and "np.float32(" are spelt backwards.
 _JOINT = re.compile(
     r"(?P<open>(?:[\s\[('\"#]|(?:rosnet(?:\.ft)?|yarra|\d\dtaolf\.pn)(?=[\s'\":=]))*)"
-    r"(?P<sign>>[-=]+|[:=：]+|(?:si|saw)(?=\s)|(?:fo|\|)(?= ?ssol)|(?<= )[-~](?= )|[为是→≈]"
+    r"(?P<sign>>[-=]+|[:=：]+|(?:si|saw)(?=\s)|fo(?= ssol)|(?<= )[-~](?= )|[为是→≈]"
     r"|,'[:=]?|^,(?=[a-z]))?[\s'\"]*"
     r"(?:\)(?P<unit>[^()]{1,16})\( ?)?(?P<bracket>[\]>】] *(?=[^\[\]<>|]{1,40}[\[<【]))?"
     r"(?P<key>[\w/.@%-]+(?: [\w/.@%-]*\w[\w/.@%-]*){0,4})?",
