@@ -478,3 +478,20 @@ def test_a_second_trainer_that_only_tests_is_not_announced(world, scripts):
     test.log({"test_loss": 1.0, "epoch": 0})
     script.do("sys.exit(0)")
     assert settle(world).states == {"version_0": "finished", "version_1": "inactive"}
+
+
+@has_exit_status
+@pytest.mark.parametrize(
+    ("sibling", "own", "expected"),
+    [(9, 15, ("crashed", "killed", -9)), (15, 15, ("ended", None, -15)), (9, 2, ("cancelled",))],
+)
+def test_a_spawned_rank_that_is_terminated_ends_as_the_one_that_failed(
+    world, scripts, sibling, own, expected
+):
+    fork = "os.fork() or (signal.signal(2, signal.SIG_DFL), signal.pause())"
+    parent = scripts.start("a/pids").do(f"import signal; pids = [{fork} for _ in 'ab']")
+    parent.do("print(pids[0])")
+    world.job("a", pid=int(parent.log.read_text()), host=socket.gethostname()).train(12)
+    parent.do(f"os.kill(pids[1], {sibling}); os.kill(pids[0], {own}); os.wait(); os.wait()")
+    parent.do("sys.exit(1)")
+    assert verdict(world)[: len(expected)] == expected

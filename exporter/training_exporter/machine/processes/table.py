@@ -1,5 +1,6 @@
 """Finds the processes of runs, and tells whether they still live."""
 
+import signal
 import socket
 import zlib
 from collections import defaultdict
@@ -46,6 +47,7 @@ class _Launch:
     members: set[ProcessId] = field(default_factory=set)  # Anchors, and ranks beside them.
     parents: set[ProcessId] = field(default_factory=set)  # Launchers, and trainers that spawned.
     driven: set[ProcessId] | None = field(default_factory=set)  # See `_watch_driven`.
+    siblings: set[ProcessId] = field(default_factory=set)  # Of a spawned anchor: ranks, or trials.
     is_notebook: bool = False
     user_id: int | None = None
     command: str = ""
@@ -160,7 +162,9 @@ class ProcessTable:
         oldest = self._cache.turn - _TURNS_TO_WIND_DOWN
         self._kept = {one: turn for one, turn in self._kept.items() if turn > oldest}
         launches = (earlier.launch for earlier in self._earlier.values())
-        watched = (one.members.union(one.parents, one.driven or ()) for one in launches)
+        watched = (
+            one.members.union(one.parents, one.siblings, one.driven or ()) for one in launches
+        )
         self._exits.keep_only(set(self._kept).union(*watched))
 
     def _job(
@@ -218,7 +222,7 @@ class ProcessTable:
 
     def _watch(self, launch: _Launch, anchors: set[Process]) -> None:
         """The rank that fails first is often not an anchor, and its status is the one to know."""
-        cache, members, parents = self._cache, set(anchors), set()
+        cache, members, parents, siblings = self._cache, set(anchors), set(), set()
         for anchor in anchors:
             if (parent := cache.parent(anchor)) is None:
                 continue
@@ -227,10 +231,12 @@ class ProcessTable:
                 members.update(cache.children(parent))
             elif cache.role(anchor) is ProcessRole.WORKER:
                 parents.add(parent)
+                siblings.update(cache.children(parent))
+        launch.siblings.update(map(self._identities.of, siblings))
         launch.members.update(map(self._identities.of, members))
         launch.parents.update(map(self._identities.of, parents))
         launch.winding_down_since = None
-        for process in filter(cache.is_alive, members | parents):
+        for process in filter(cache.is_alive, members | parents | siblings):
             self._exits.note_alive(self._identities.of(process))
 
     def _watch_driven(self, launch: _Launch, anchors: set[Process], writers: set[Process]) -> None:
@@ -252,7 +258,12 @@ class ProcessTable:
 
     def _exit_of(self, clues: JobClues, launch: _Launch) -> Exit:
         processes = launch.members.union(clues.known, launch.driven or ())
-        return self._exits.of(filter(self._identities.has_gone, processes))
+        exit_ = self._exits.of(filter(self._identities.has_gone, processes))
+        if exit_.status != -signal.SIGTERM:
+            return exit_
+        # That is how torch.multiprocessing.spawn ends the other ranks when one has failed.
+        beside = self._exits.of(filter(self._identities.has_gone, launch.siblings))
+        return beside if beside.status not in (None, 0, -signal.SIGINT) else exit_
 
     def _describe_end(self, clues: JobClues, launch: _Launch, pids: frozenset[int]) -> Job:
         exit_, turn = self._exit_of(clues, launch), self._cache.turn
