@@ -111,7 +111,8 @@ def test_a_log_of_errors_ends_the_tables_run(world):
     [(range(1, 6), "finished"), (range(5), "finished"), (range(1, 5), "stalled")],
 )
 @pytest.mark.parametrize(
-    ("name", "settings"), [("args.yaml", "epochs: 5\n"), ("args.json", '{"lr":1e-05,"epochs":5}')]
+    ("name", "settings"),
+    [("args.yaml", "epochs: 5\n"), ("args.json", '{"lr":1e-05,"num_epochs":5}')],
 )
 def test_silence_after_the_last_planned_epoch_is_no_stall(world, epochs, state, name, settings):
     world.start().write(f"a/{name}", settings)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 EPOCHS_HPARAM = "num_train_epochs"
-TABLE_EPOCHS_HPARAM = "epochs"  # Of Ultralytics and timm, whose tables have a row for each.
+# Of Ultralytics, timm and most scripts whose tables have a row for each epoch.
+TABLE_EPOCHS_HPARAMS = ("epochs", "num_epochs", "max_epochs", "n_epochs")
 # Hugging Face's speed is such a count of all tokens ever, over the time since the last launch.
 TOKEN_COUNTERS = ("train/num_input_tokens_seen", "num_input_tokens_seen", "total_tokens")
 _BUILT_ON = {"llamafactory": "huggingface", "mindformers": "mindspore"}

@@ -1,8 +1,6 @@
 """Finds the processes of runs, and tells whether they still live."""
 
-import signal
 import socket
-import zlib
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,13 +16,14 @@ from training_exporter.machine.processes.candidates import (
 )
 from training_exporter.machine.processes.exits import Exits
 from training_exporter.machine.processes.identity import Identities, machine_name
+from training_exporter.machine.processes.launch import Launch
 from training_exporter.machine.processes.output import (
     OpenOutputs,
     console_files,
     copies_kept_by_wrappers,
     processes_writing,
 )
-from training_exporter.machine.processes.roles import ProcessRole, is_notebook_kernel, is_python
+from training_exporter.machine.processes.roles import ProcessRole
 from training_exporter.machine.processes.tree import job_tree, training_processes
 from training_exporter.machine.procfs import ProcFs, Stat
 from training_exporter.machine.users import UserNames
@@ -41,30 +40,13 @@ class Printer(NamedTuple):
 
 
 @dataclass
-class _Launch:
-    """The processes that began together, and what their environment says."""
-
-    members: set[ProcessId] = field(default_factory=set)  # Anchors, and ranks beside them.
-    parents: set[ProcessId] = field(default_factory=set)  # Launchers, and trainers that spawned.
-    driven: set[ProcessId] | None = field(default_factory=set)  # See `_watch_driven`.
-    siblings: set[ProcessId] = field(default_factory=set)  # Of a spawned anchor: ranks, or trials.
-    is_notebook: bool = False
-    user_id: int | None = None
-    command: str = ""
-    job_id: str | None = None  # None until the environment has been read.
-    restarts: int = 0
-    restarts_left: int = 0
-    winding_down_since: int | None = None  # A turn.
-
-
-@dataclass
 class _EarlierLooks:
     """What earlier looks taught us about one run."""
 
+    launch: Launch
     files: frozenset[str] = frozenset()
     # Seen beside the training processes, so not their successors when those die.
     bystanders: set[Process] = field(default_factory=set)
-    launch: _Launch = field(default_factory=_Launch)
     replaced: Exit | None = None  # Of the launch before.
     outputs: OpenOutputs = field(default_factory=OpenOutputs)
     is_new: bool = True
@@ -123,7 +105,9 @@ class ProcessTable:
         return identity
 
     def look(self, clues: Mapping[str, JobClues]) -> dict[str, Job]:
-        self._earlier = {key: self._earlier.get(key) or _EarlierLooks() for key in clues}
+        self._earlier = {
+            key: self._earlier.get(key) or _EarlierLooks(self._new_launch()) for key in clues
+        }
         has_new_files = any(clues[key].files - self._earlier[key].files for key in clues)
         try:
             self._cache.update(expect_new_files=has_new_files)
@@ -161,10 +145,7 @@ class ProcessTable:
     def _forget_old_exits(self) -> None:
         oldest = self._cache.turn - _TURNS_TO_WIND_DOWN
         self._kept = {one: turn for one, turn in self._kept.items() if turn > oldest}
-        launches = (earlier.launch for earlier in self._earlier.values())
-        watched = (
-            one.members.union(one.parents, one.siblings, one.driven or ()) for one in launches
-        )
+        watched = (earlier.launch.watched for earlier in self._earlier.values())
         self._exits.keep_only(set(self._kept).union(*watched))
 
     def _job(
@@ -174,12 +155,8 @@ class ProcessTable:
         writers: set[Process],
         all_writers: set[Process],
     ) -> Job:
-        if (
-            clues.known
-            and earlier.launch.members
-            and earlier.launch.members.isdisjoint(clues.known)
-        ):
-            earlier.launch = _Launch()  # A candidate has taken over, and may be gone already.
+        if (members := earlier.launch.members) and clues.known and members.isdisjoint(clues.known):
+            earlier.launch = self._new_launch()  # A candidate took over, and may be gone already.
         cache, launch = self._cache, earlier.launch
         known = self._alive(clues.known)
         restarters = self._alive(launch.parents) if launch.restarts_left else set()
@@ -200,10 +177,9 @@ class ProcessTable:
             pids = frozenset(process.pid for process in tree)
             return self._describe_end(clues, launch, pids) if has_gone else Job(pids=pids)
         if launch.members.isdisjoint(map(self._identities.of, anchors)):
-            earlier.replaced = self._exit_of(clues, launch)
-            launch = earlier.launch = _Launch()
-        self._watch(launch, anchors)
-        self._watch_driven(launch, anchors, file_writers)
+            earlier.replaced = launch.exit(clues.known)
+            launch = earlier.launch = self._new_launch()
+        launch.watch(anchors, file_writers)
         # A supervisor holds the log without being in the tree.
         holders = {process for file in clues.files for process in cache.openers(file)}
         earlier.bystanders |= {
@@ -217,56 +193,14 @@ class ProcessTable:
             deleted_output_bytes=earlier.outputs.deleted_bytes(cache, clues.files),
         )
 
+    def _new_launch(self) -> Launch:
+        return Launch(self._cache, self._identities, self._exits)
+
     def _alive(self, identities: Iterable[ProcessId]) -> set[Process]:
         return set(filter(None, map(self._identities.find, identities)))
 
-    def _watch(self, launch: _Launch, anchors: set[Process]) -> None:
-        """The rank that fails first is often not an anchor, and its status is the one to know."""
-        cache, members, parents, siblings = self._cache, set(anchors), set(), set()
-        for anchor in anchors:
-            if (parent := cache.parent(anchor)) is None:
-                continue
-            if cache.role(parent) is ProcessRole.LAUNCHER:
-                parents.add(parent)
-                members.update(cache.children(parent))
-            elif cache.role(anchor) is ProcessRole.WORKER:
-                parents.add(parent)
-                siblings.update(cache.children(parent))
-        launch.siblings.update(map(self._identities.of, siblings))
-        launch.members.update(map(self._identities.of, members))
-        launch.parents.update(map(self._identities.of, parents))
-        launch.winding_down_since = None
-        for process in filter(cache.is_alive, members | parents | siblings):
-            self._exits.note_alive(self._identities.of(process))
-
-    def _watch_driven(self, launch: _Launch, anchors: set[Process], writers: set[Process]) -> None:
-        """A script without a framework that runs one Python at a time fails if its last one did."""
-        cache = self._cache
-        driven = [
-            process
-            for process in writers - anchors
-            if is_python(process.stat) and cache.role(process) is ProcessRole.TRAINER
-            if not anchors.isdisjoint(cache.ancestors(process)) and cache.is_alive(process)
-        ]
-        if launch.driven is None or not driven:
-            return
-        if len(driven) > 1 or any(has_framework(cache, anchor) for anchor in anchors):
-            launch.driven = None
-        else:
-            launch.driven = {identity := self._identities.of(driven[0])}
-            self._exits.note_alive(identity)
-
-    def _exit_of(self, clues: JobClues, launch: _Launch) -> Exit:
-        processes = launch.members.union(clues.known, launch.driven or ())
-        exit_ = self._exits.of(filter(self._identities.has_gone, processes))
-        if exit_.status != -signal.SIGTERM:
-            return exit_
-        # That is how torch.multiprocessing.spawn ends the other ranks when one has failed.
-        beside = self._exits.of(filter(self._identities.has_gone, launch.siblings))
-        return beside if beside.status not in (None, 0, -signal.SIGINT) else exit_
-
-    def _describe_end(self, clues: JobClues, launch: _Launch, pids: frozenset[int]) -> Job:
-        exit_, turn = self._exit_of(clues, launch), self._cache.turn
+    def _describe_end(self, clues: JobClues, launch: Launch, pids: frozenset[int]) -> Job:
+        exit_, turn = launch.exit(clues.known), self._cache.turn
         job = Job(alive=False, pids=pids, job_id=launch.job_id or "", restarts=launch.restarts)
         if exit_.status != 0 and self._alive(launch.members | launch.parents):
             # Its launcher will yet report the failure, or start the ranks again.
@@ -275,7 +209,7 @@ class ProcessTable:
             if may_restart or turn - launch.winding_down_since < _TURNS_TO_WIND_DOWN:
                 return replace(job, alive=True, anchors=clues.known, may_restart=may_restart)
         if launch.restarts_left:  # Launches may have come and gone between two looks.
-            final = self._exits.of(filter(self._identities.has_gone, launch.parents))
+            final = launch.exit_of_parents()
             if final.status == 0 and exit_.status:
                 return replace(job, exit=final, restarts=launch.restarts + 1)
         return replace(job, exit=exit_)
@@ -315,10 +249,10 @@ class ProcessTable:
         starts = [known.started for known in clues.known if self._identities.is_here(known)]
         return {process for process in tree if starts and process.stat.started <= max(starts)}
 
-    def _describe(self, anchors: list[Process], tree: set[Process], launch: _Launch) -> Job:
+    def _describe(self, anchors: list[Process], tree: set[Process], launch: Launch) -> Job:
         cache, first = self._cache, anchors[0]
         if launch.job_id is None and not cache.could_block(first):
-            self._read_environment(first.pid, launch)
+            launch.read_environment(first.pid)
         launchers = [process for process in tree if cache.role(process) is ProcessRole.LAUNCHER]
         copies = copies_kept_by_wrappers(cache, first)
         return Job(
@@ -336,15 +270,6 @@ class ProcessTable:
             job_id=launch.job_id or "",
             resident_memory_bytes=sum(map(self._resident_bytes, tree)),
         )
-
-    def _read_environment(self, pid: int, launch: _Launch) -> None:
-        procfs = self._procfs
-        launch.user_id, launch.job_id = procfs.user_id(pid), procfs.job_id(pid)
-        launch.command = f"{zlib.crc32(procfs.contents(f'{pid}/cmdline')):08x}"
-        launch.is_notebook = is_notebook_kernel(procfs.arguments(pid))
-        by_launcher = procfs.number(pid, "TORCHELASTIC_RESTART_COUNT") or 0
-        launch.restarts = by_launcher + (procfs.number(pid, "SLURM_RESTART_COUNT") or 0)
-        launch.restarts_left = (procfs.number(pid, "TORCHELASTIC_MAX_RESTARTS") or 0) - by_launcher
 
     def _resident_bytes(self, process: Process) -> int:
         """A forked worker shares its parent's pages, so it counts only for what it has beyond."""

@@ -10,7 +10,7 @@ from training_exporter.core.incidents import Incident
 from training_exporter.core.observations import TensorStats
 from training_exporter.core.snapshot import NamedValue, Scalar
 from training_exporter.core.vocabulary import IncidentKind, Objective, Role
-from training_exporter.formats.frameworks import EPOCHS_HPARAM, TABLE_EPOCHS_HPARAM, TOKEN_COUNTERS
+from training_exporter.formats.frameworks import EPOCHS_HPARAM, TABLE_EPOCHS_HPARAMS, TOKEN_COUNTERS
 from training_exporter.formats.roles import TagKey, guess_role
 from training_exporter.runs.run import Run
 from training_exporter.sources.summary import SourceSummary
@@ -51,7 +51,7 @@ class MergedValues:
                 is_certain = not source.traits.free_text or bool(source.framework)
                 furthest = max((one.step or 0 for one in self._in_step), default=0)
                 return source.planned_steps, is_certain and furthest >= source.planned_steps
-        rows = self.hparams.get(TABLE_EPOCHS_HPARAM)
+        rows = next(filter(None, map(self.hparams.get, TABLE_EPOCHS_HPARAMS)), None)
         for table in (one for one in self._in_step if one.traits.joins and one.counts_epochs):
             if isinstance(rows, float) and (last := int(rows) - (table.first_step == 0)) >= (
                 self.step or 0

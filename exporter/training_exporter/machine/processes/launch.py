@@ -1,0 +1,89 @@
+"""The processes that began together, and whose exit status speaks for them all."""
+
+import signal
+import zlib
+from collections.abc import Iterable
+
+from training_exporter.core.processes import Exit, ProcessId
+from training_exporter.machine.processes.cache import Process, ProcessCache
+from training_exporter.machine.processes.candidates import has_framework
+from training_exporter.machine.processes.exits import Exits
+from training_exporter.machine.processes.identity import Identities
+from training_exporter.machine.processes.roles import ProcessRole, is_notebook_kernel, is_python
+
+
+class Launch:
+    def __init__(self, cache: ProcessCache, identities: Identities, exits: Exits) -> None:
+        self._cache, self._identities, self._exits = cache, identities, exits
+        self.members: set[ProcessId] = set()  # Anchors, and ranks beside them.
+        self.parents: set[ProcessId] = set()  # Launchers, and trainers that spawned.
+        self._siblings: set[ProcessId] = set()  # Of a spawned anchor: ranks, or other trials.
+        self._driven: set[ProcessId] | None = set()  # None once it is known to be no driver.
+        self.winding_down_since: int | None = None  # A turn.
+        self.job_id: str | None = None  # None until the environment has been read.
+        self.user_id: int | None = None
+        self.command = ""
+        self.is_notebook = False
+        self.restarts = self.restarts_left = 0
+
+    @property
+    def watched(self) -> set[ProcessId]:
+        return self.members.union(self.parents, self._siblings, self._driven or ())
+
+    def watch(self, anchors: set[Process], file_writers: set[Process]) -> None:
+        """The rank that fails first is often not an anchor, and its status is the one to know."""
+        cache = self._cache
+        self.winding_down_since = None
+        self.members |= self._note(anchors)
+        for parent, anchor in {cache.parent(anchor): anchor for anchor in anchors}.items():
+            if parent is None:
+                continue
+            is_launched = cache.role(parent) is ProcessRole.LAUNCHER
+            if is_launched or cache.role(anchor) is ProcessRole.WORKER:
+                self.parents |= self._note([parent])
+                beside = self.members if is_launched else self._siblings
+                beside |= self._note(cache.children(parent))
+        if self._driven is not None:
+            self._watch_driven(anchors, file_writers)
+
+    def _watch_driven(self, anchors: set[Process], file_writers: set[Process]) -> None:
+        """A script without a framework that runs one Python at a time fails if its last one did."""
+        cache = self._cache
+        driven = [
+            process
+            for process in file_writers - anchors
+            if is_python(process.stat) and cache.role(process) is ProcessRole.TRAINER
+            if not anchors.isdisjoint(cache.ancestors(process)) and cache.is_alive(process)
+        ]
+        if driven:
+            is_driver = len(driven) == 1 and not any(has_framework(cache, a) for a in anchors)
+            self._driven = self._note(driven) if is_driver else None
+
+    def _note(self, processes: Iterable[Process]) -> set[ProcessId]:
+        found = {process: self._identities.of(process) for process in processes}
+        for process in filter(self._cache.is_alive, found):
+            self._exits.note_alive(found[process])
+        return set(found.values())
+
+    def exit(self, anchors: Iterable[ProcessId]) -> Exit:
+        own = self._exit_of(self.members.union(anchors, self._driven or ()))
+        if own.status != -signal.SIGTERM:
+            return own
+        # That is how torch.multiprocessing.spawn ends the other ranks when one has failed.
+        beside = self._exit_of(self._siblings)
+        return beside if beside.status not in (None, 0, -signal.SIGINT) else own
+
+    def exit_of_parents(self) -> Exit:
+        return self._exit_of(self.parents)
+
+    def _exit_of(self, processes: Iterable[ProcessId]) -> Exit:
+        return self._exits.of(filter(self._identities.has_gone, processes))
+
+    def read_environment(self, pid: int) -> None:
+        procfs = self._cache.procfs
+        self.user_id, self.job_id = procfs.user_id(pid), procfs.job_id(pid)
+        self.command = f"{zlib.crc32(procfs.contents(f'{pid}/cmdline')):08x}"
+        self.is_notebook = is_notebook_kernel(procfs.arguments(pid))
+        by_launcher = procfs.number(pid, "TORCHELASTIC_RESTART_COUNT") or 0
+        self.restarts = by_launcher + (procfs.number(pid, "SLURM_RESTART_COUNT") or 0)
+        self.restarts_left = (procfs.number(pid, "TORCHELASTIC_MAX_RESTARTS") or 0) - by_launcher
