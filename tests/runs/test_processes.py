@@ -495,3 +495,17 @@ def test_a_spawned_rank_that_is_terminated_ends_as_the_one_that_failed(
     parent.do(f"os.kill(pids[1], {sibling}); os.kill(pids[0], {own}); os.wait(); os.wait()")
     parent.do("sys.exit(1)")
     assert verdict(world)[: len(expected)] == expected
+
+
+@has_exit_status
+@pytest.mark.parametrize("stops_monitor", [False, True])
+@pytest.mark.parametrize(("status", "state"), [(0, "finished"), (3, "crashed")])
+def test_a_monitor_on_the_same_log_does_not_speak_for_the_trainer(
+    world, scripts, status, state, stops_monitor
+):
+    monitor = scripts.start("a/nohup.out", "--monitor")
+    job = scripts.start("a/nohup.out").train(range(1, 6)).load_framework().train(range(6, 12))
+    job.do(f"sys.exit({status})")
+    if stops_monitor:
+        monitor.signal(signal.SIGKILL)
+    assert verdict(world)[::2] == (state, status)

@@ -34,6 +34,9 @@ class Launch:
         """The rank that fails first is often not an anchor, and its status is the one to know."""
         cache = self._cache
         self.winding_down_since = None
+        alive = filter(None, map(self._identities.find, self.members))
+        sidecars = (one for one in alive if one not in anchors and not has_framework(cache, one))
+        self.members -= set(map(self._identities.of, sidecars))
         self.members |= self._note(anchors)
         for parent, anchor in {cache.parent(anchor): anchor for anchor in anchors}.items():
             if parent is None:

@@ -231,7 +231,9 @@ class ProcessTable:
             for process in trainers
             if any("tfevents" in file for file in cache.written_files(process, clues.files))
         }
-        if anchors := with_events or trainers or known:
+        # A script may start a monitor in the background, which prints to the same log.
+        with_framework = {process for process in trainers if has_framework(cache, process)}
+        if anchors := with_events or with_framework or trainers or known:
             return anchors
         if clues.known or earlier.bystanders:
             return set()
