@@ -251,3 +251,10 @@ def test_a_running_mean_of_noisy_batches_is_silent(length):
 def test_a_loss_whose_step_never_changes_is_still_judged():
     loss = raised(falling(600), 400, 410, 3)
     assert Run().log(steps=np.zeros(600), loss=loss).loss_kinds == ["loss_spike"]
+
+
+def test_a_loss_of_two_kinds_of_batch_has_not_doubled_when_its_median_changes_sides():
+    is_easy = np.random.default_rng(0).random(5000) < 0.38
+    loss = np.where(is_easy, 0.1 * scatter(5000, 0.2), 0.38 * scatter(5000, 0.02))
+    loss[::9] *= 2
+    assert Run().log(loss=loss).loss_kinds == []

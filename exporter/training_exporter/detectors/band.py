@@ -149,7 +149,8 @@ class Band:
                 base + caution * max(DRIFT_UNTRAINED * abs(base), noise),
                 caution * (SEVERAL_FOLD * max(self.start, CHANCE) + noise),
             )
-        if 0 < self._low < min(noise, self.start / 2) and self._knows_level():
+        # The usual level must have halved, because the lowest may be a run of easy batches.
+        if 0 < self._low < noise and self._knows_level() and median(levels) < self.start / 2:
             self.drift_limit = min(self.drift_limit, self._doubled(levels, caution))
 
     def _knows_level(self) -> bool:
