@@ -109,6 +109,7 @@ def test_half_a_number_is_held_back(written):
         ("metrics.json", jsonl({"epoch": 30, "loss": 0.5})),
         ("metrics.json", json.dumps({"epoch": 1, "loss": 0.5}, indent=1)),
         ("trajectory.csv", "step,energy,reward\n1,3.5,0.1\n2,3.1,0.2\n"),
+        ("claims.csv", "step,age,loss\n1,30,2213.1\n1,40,1283.6\n1,35,900.5\n"),
     ],
 )
 def test_data_sets_predictions_and_summaries_are_not_wanted(name, table):

@@ -66,7 +66,7 @@ def screen(name: str, head: bytes, is_all: bool) -> Glance:
         is_early = is_all and len(lines) < _MAX_LINES and points[-1].is_beside
         return Glance.TOO_EARLY if is_early else Glance.UNWANTED
     tags = {tag for point in points for tag in point.values}
-    if _is_about_training(name, tags, counter) and _advances(points, tags):
+    if _is_about_training(name, tags, counter) and (_advances(points) or _begins(points, counter)):
         return Glance.WANTED
     # Some tables begin with rows of learning rates only, or with many rows of one step.
     is_early = len(lines) < (_MAX_LINES if is_all else 4)
@@ -76,7 +76,7 @@ def screen(name: str, head: bytes, is_all: bool) -> Glance:
 def counted_tags(head: bytes) -> list[str]:
     """The columns of values, if this is a table whose steps or epochs advance."""
     rows, points, counter = _read(whole_lines(head, is_all=False))
-    if counter is None or not points or not _advances(points, set()) or _is_foreign(rows, points):
+    if counter is None or not points or not _advances(points) or _is_foreign(rows, points):
         return []
     return list({tag: None for point in points for tag in point.values if tag != counter.name})
 
@@ -119,12 +119,18 @@ def _is_about_training(name: str, tags: set[str], counter: Counter | None) -> bo
     return bool(roles & {Role.LOSS, Role.EVAL_LOSS}) or (bool(roles) and sum(signs) >= 2)
 
 
-def _advances(points: Sequence[Point], tags: set[str]) -> bool:
-    """A lone step is a summary's, unless it is where a job begins."""
+def _advances(points: Sequence[Point]) -> bool:
     steps = [point.step for point in points]
     rises = [later - earlier for earlier, later in pairwise(steps) if later > earlier]
     falls = sum(later < earlier for earlier, later in pairwise(steps))
-    if rises or falls:  # Each launch that appends to the table falls back once.
-        is_regular = len(rises) > falls and len(set(rises)) == 1
-        return (is_regular or len(rises) > 2 * falls) and steps[0] < 1e9
-    return steps[0] <= 1 and Role.LOSS in map(role_of, tags)
+    # Each launch that appends to the table falls back once.
+    is_regular = len(rises) > falls and len(set(rises)) == 1
+    return (is_regular or len(rises) > 2 * falls) and steps[0] < 1e9
+
+
+def _begins(points: Sequence[Point], counter: Counter | None) -> bool:
+    """A lone step is a summary's unless it is the first, and a data set's if it has many losses."""
+    if {point.step for point in points} not in ({0}, {1}):
+        return False
+    losses = sum(Role.LOSS in map(role_of, point.values) for point in points)
+    return losses == 1 or bool(losses and counter and counter.counts_epochs)
