@@ -128,7 +128,7 @@ def test_single_line(text, outcome):
         "User: why do I get this?\nValueError: invalid literal\nThe dragon was Killed\n",
         "Epoch 3: training finished\n第3轮训练结束\nWaiting until training is done\n",
         traceback("ValueError: bad sample") + steps(60, 60),
-        'Stack:\n  File "run.py", line 3, in log\n' + steps(60, 70) + "ValueError: as quoted\n",
+        'Stack:\n  File "run.py", line 3, in log\n' + steps(60, 70) + "ValueError: quoted\nok\n",
     ],
 )
 def test_harmless(text):
@@ -294,3 +294,22 @@ def test_an_ending_keeps_the_rank_that_its_prefix_names(prefix, rank):
     echo = traceback("RuntimeError: gloo: Connection closed by peer", "[rank7]: ")
     log = read(steps(10, 30) + traceback("ValueError: bad", prefix) + echo + child_failed())
     assert (log.ending.message, log.ending.rank) == ("ValueError: bad", rank)
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        ("ValueError: expected 3 channels\n\n", "exception"),
+        ("ERROR:root:RuntimeError: loss is NaN", "not_finite"),
+        ("2026-03-02 09:00:00,000 - ERROR - KeyError: 'mask'\n", "exception"),
+        ("ValueError: expected 3 channels\nmoving on\n", None),
+        ("ValueError: a\n" + steps(60, 60) + "ValueError: b\n", None),
+        ("ValueError: bad sample, skipping it\n", None),
+        ("ConnectionError: the tracker is away\n", None),
+        ("INFO - ValueError: expected 3 channels\n", None),
+        ("Training finished\nValueError: nothing to plot\n", "finished"),
+        ("MeanSquaredError: 0.25\n", None),
+    ],
+)
+def test_an_exception_without_a_traceback_counts_only_as_the_last_line(text, outcome):
+    assert read(RUNNING + text).outcome == outcome

@@ -425,3 +425,28 @@ def test_boxes_whose_steps_have_an_exponent(counter, tag):
 
 def test_a_loss_in_a_models_summary_has_no_value():
     assert not read("2 | criterion | CrossEntropyLoss | 0\n").points["loss"]
+
+
+def test_a_later_job_that_prints_only_epochs():
+    log = read(lines("step {n} loss {loss}") + lines("Epoch {n} loss {loss}", (1, 2, 3, 4)))
+    assert (log.step, log.last(), log.launches) == (4, 22.5, 1)
+
+
+def test_steps_that_are_printed_less_often_than_epochs_stay_the_steps():
+    text = "".join(
+        f"step {n}000 loss 2.{n}\n" + lines("Epoch {n} loss {loss}", range(5 * n, 5 * n + 5))
+        for n in (1, 2, 3, 4)
+    )
+    assert (read(text).step, read(text).launches) == (4000, 0)
+
+
+@pytest.mark.parametrize(
+    "epoch", ["loss: {loss}\nEpoch {n}/3 done", "loss: 7.5\nloss: 6.5\nloss: {loss}\nEpoch {n}/3"]
+)
+def test_headings_that_follow_their_losses(epoch):
+    assert read(lines(epoch, (1, 2, 3))).points["loss"][-1] == (3, 30)
+
+
+def test_one_loss_before_the_first_heading_is_a_trial():
+    log = read("loss: 9.5\n" + lines("Epoch {n}/3\nloss: {loss}", (1, 2, 3)))
+    assert log.points["loss"][-1] == (3, 30)

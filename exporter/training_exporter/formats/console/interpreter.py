@@ -35,6 +35,7 @@ class Interpreter:
         self.metric_lines = MetricLines(self.emitter, self._heading, self.bars)
         self._failures = FailureFinder()
         self.recent_output = RecentOutput()
+        self._last_message = b""
         self._outputs: Outputs = Outputs(self.emitter)
         # A banner after a clean finish may only begin a test. Steps or a crash make it a launch.
         self.may_relaunch = False
@@ -113,6 +114,14 @@ class Interpreter:
         self.dicts.release()
         self.bars.values.commit()
 
+    def settle(self) -> None:
+        """The log has fallen silent."""
+        self.release()
+        found, emitter = self._failures.unconfirmed, self.emitter
+        is_training = emitter.step is not None and not (emitter.ending or emitter.is_server)
+        if found and is_training and self.recent_output.ends_with(self._last_message):
+            emitter.fail(found)
+
     def _relaunch(self, time: float = nan) -> None:
         self.release()
         epochs = self._heading.epochs if self.may_relaunch else None
@@ -141,6 +150,7 @@ class Interpreter:
 
     def _read_message(self, raw: bytes) -> None:
         self.release()
+        self._last_message = raw
         line = readable(raw)[: classify.MAX_MESSAGE_CHARS]
         writer, text = matching.split_launcher(line)
         if announcements.SERVER.search(text):
@@ -154,7 +164,7 @@ class Interpreter:
             excerpt = self.recent_output.up_to(raw)
             self._read_failure(found._replace(excerpt=excerpt) if found.ends_traceback else found)
         elif not self._failures.is_quoting_source(line):
-            time = matching.time_in(text)
+            time = matching.time_in(line)
             self._read_announcement(text, time, writer)
             self._outputs.read(text, time)
         self.emitter.witness(writer, text)

@@ -64,7 +64,7 @@ class ConsoleParser:
         if line and line != self._settled and not _is_cut_short(line, self._interpreter):
             self._settled = line
             self._read(line + b"\n")
-        self._interpreter.release()
+        self._interpreter.settle()
         return self._emitter.take()
 
     def _whole_records(self) -> bytes:

@@ -30,7 +30,7 @@ class Excerpt(NamedTuple):
                 continue
             if lines and whole == len(lines) and not _continues(text, lines[-1]):
                 break
-            text = _CONTROL.sub(" ", text.removeprefix(" " if prefix else "")).rstrip()
+            text = _CONTROL.sub(" ", text).rstrip()
             if (size := size + min(len(text), _MOST_LINE_CHARS) + 1) > _MOST_CHARS:
                 return "\n".join(["...", *reversed(lines)])
             lines.append(text[:_MOST_LINE_CHARS])
@@ -60,6 +60,9 @@ class RecentOutput:
         """Before its lines are read."""
         kept = self._data[-_LOOK_BACK_BYTES:]
         self._data, self._position = kept + block, len(kept)
+
+    def ends_with(self, line: bytes) -> bool:
+        return self._data.rstrip().endswith(line.rstrip())
 
     def up_to(self, line: bytes) -> Excerpt | None:
         """Lines must be asked for in their order."""

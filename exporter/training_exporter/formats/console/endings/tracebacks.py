@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from math import nan
+from math import isnan, nan
 from typing import NamedTuple
 
 from training_exporter.core.vocabulary import Cause
@@ -18,6 +18,9 @@ _STEPS_WHILE_PRINTING = 2
 _WARNING = re.compile(r"\b(?:WARN(?:ING)?|INFO|DEBUG)\b|(?:^|[\s:\[])[WI]\d{4} |Warning: ", re.I)
 # An exception that nobody caught unwinds to one of these.
 _OUTERMOST = re.compile(r"<module>|_run_module_as_main|_bootstrap|_wrap|wrapper|main", re.I)
+_LOGGED_AS_ERROR = re.compile(r"\b(?:ERROR|CRITICAL|FATAL)\b[\w.:\[\] |-]{0,80}$")
+# Loaders and loggers print these and go on.
+_OFTEN_SURVIVED = re.compile(r"connect|time[d ]*out|http|url|ssl|image|decod|corrupt|import", re.I)
 _OPTIONAL_IMPORT = ("importerror", "modulenotfounderror")
 # Installed packages, the standard library, and code that a framework generated or fetched.
 _NOT_THE_USERS = re.compile(
@@ -63,13 +66,16 @@ class FailureFinder:
         self._tracebacks: dict[str, _Traceback] = {}
         self._step = 0
         self._detail: Failure | None = None  # The last one, for an exception that points to it.
+        # An exception with no traceback, which is a failure only if nothing follows it.
+        self.unconfirmed: FailureLine | None = None
+        self._first_unconfirmed_at: int | None = None
 
     def read(self, line: str, step: int) -> FailureLine | None:
         writer, text = split_launcher(line)
         if len(self._tracebacks) > _MAX_WRITERS or abs(step - self._step) > _STEPS_WHILE_PRINTING:
             self._tracebacks.clear()
             self._detail = None
-        self._step = step
+        self._step, self.unconfirmed = step, None
         traceback = self._tracebacks.setdefault(writer, _Traceback())
         if failures.SURVIVABLE.search(text):
             traceback.is_survivable = True
@@ -79,14 +85,19 @@ class FailureFinder:
         elif start := failures.FRAME.search(text) or failures.HEADER.search(text):
             _open(traceback, text, start)
         else:
-            return self._read_failure(text, writer)
+            found = self._read_failure(text, writer)
+            stamped = time_in(line.removesuffix(text)) if found else nan
+            return found._replace(time=stamped) if found and not isnan(stamped) else found
         return None
 
     def is_quoting_source(self, line: str) -> bool:
-        """Whether this is a line of the program, shown inside a traceback."""
+        """Whether this is a line of the program, shown inside a traceback.
+
+        A prefix may have taken one of its four spaces.
+        """
         writer, text = split_launcher(line)
         traceback = self._tracebacks.get(writer)
-        return bool(traceback and traceback.is_open and text.startswith("    "))
+        return bool(traceback and traceback.is_open and text.startswith("   "))
 
     def _read_failure(self, text: str, writer: str) -> FailureLine | None:
         exception = failures.find_exception(text)
@@ -116,6 +127,8 @@ class FailureFinder:
                 return FailureLine(
                     failure, message, writer, time_in(before), traceback.is_chained, was_caught
                 )
+            if _may_be_last_words(before, exception):
+                self._suspect(FailureLine(failure, message, writer, nan, was_caught=True))
         if self._is_reported_by_handler(text, writer):
             failure = failures.explain_report(text)
             return FailureLine(failure, text, writer, time_in(text), was_caught=True)
@@ -125,6 +138,13 @@ class FailureFinder:
                 self._detail = detail
             return FailureLine(detail, text, writer, nan, is_detail=True)
         return None
+
+    def _suspect(self, found: FailureLine) -> None:
+        """A job that has outlived one such line may print any number."""
+        if self._first_unconfirmed_at is None:
+            self._first_unconfirmed_at = self._step
+        if self._first_unconfirmed_at == self._step:
+            self.unconfirmed = found
 
     def _is_reported_by_handler(self, text: str, writer: str) -> bool:
         if self._tracebacks[writer].is_open or not (match := failures.REPORTED.search(text)):
@@ -167,3 +187,11 @@ def _is_fatal_alone(failure: Failure, exception: re.Match[str]) -> bool:
     is_resource = failure.cause in (Cause.DISK_FULL, Cause.HOST_OUT_OF_MEMORY)
     is_typical = failure.proves_training or is_resource
     return is_class and is_typical and not failures.RETRIED.search(exception["line"])
+
+
+def _may_be_last_words(before: str, exception: re.Match[str]) -> bool:
+    name, line = exception["name"], exception["line"]
+    has_message = name.endswith(("Error", "Exception")) and line[len(name) :].strip(": .0123456789")
+    is_alone = not before.strip() or _LOGGED_AS_ERROR.search(before)
+    is_passing = failures.RETRIED.search(line) or _OFTEN_SURVIVED.search(line)
+    return bool(has_message and is_alone and not is_passing)

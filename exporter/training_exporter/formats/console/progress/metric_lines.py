@@ -17,11 +17,13 @@ from training_exporter.formats.console.recognition.layout import (
 # A loss printed once an epoch, beside a loss printed at each step.
 _MEAN_LOSS = "mean_loss_of_epoch"
 _LINES_TO_TAKE_OVER = 5
+_EPOCHS_TO_TAKE_OVER = 3
 _MAX_RANKS = 4096
 # More lines of one step than this, or further apart, are hardly those of ranks.
 _LINES_OF_A_STEP, _SECONDS_OF_A_STEP = 16, 30
 _EVALUATED = (keys.LOSS, "accuracy")
 _IN_HEADING = re.compile(r"learning_rate|time|elapsed", re.IGNORECASE)
+_IS_OVER = re.compile(rb"done|finish|complete|\bend", re.IGNORECASE)
 _OF_A_BATCH = re.compile(r"batch|step|iter|cur|running")
 
 
@@ -49,12 +51,15 @@ class MetricLines:
         self._doubted: tuple[LineLayout, bytes, Position] | None = None  # Until a loss follows.
         # Of the lines that have only an epoch for a step:
         self._summed_up: int | None = None  # The last one's epoch.
+        self._headings_close = False  # An epoch's losses come before the line that names it.
         self._loss_key = ""
         self._losses_in_epoch = 0
         self._has_many_losses = False
         self._epochs_have_loss = False
         self._idle_bar: tuple[int, int] | None = None  # A bar's last step, and the epoch then.
         self._burst: tuple[object, int] = (None, 0)  # Like lines at one step, and how many.
+        self._moves = 0  # Of the counter, since the last epoch's loss.
+        self._epochs_alone: list[int] = []  # Those with a loss since the counter last moved.
         self._loss_is_below = False  # The counter's lines have their loss on a line below.
 
     def read(self, layout: LineLayout, line: bytes, time: float) -> NewLaunch | None:
@@ -164,6 +169,8 @@ class MetricLines:
         if layout.shows_training and self._is_new_at(step, layout, position, time):
             self._emitter.reopen_step()
             self._emitter.note_activity(time)
+        if step != self.step:
+            self._moves, self._epochs_alone = 1 if self._epochs_alone else self._moves + 1, []
         self.stride, self.step = step - self.step or self.stride, step
         if layout.shows_training or layout.framework or keys.EVAL_LOSS in layout.tags:
             self._emitter.prove_training(layout.framework)
@@ -257,7 +264,11 @@ class MetricLines:
                 self._bars.reset()
                 self._emitter.rewind()
                 has_bar = False
+            if self._heading.epoch is None and not (self.counter or has_bar):
+                self._headings_close = is_heading and self._closes_first_epoch(line, epoch)
             self._heading.note(epoch, integer(line, layout.epochs), opens=not layout.tags)
+        if layout.shows_training and not has_bar and self._is_another_job(layout, epoch):
+            return NewLaunch()
         if not layout.shows_training:
             if epoch is not None and not layout.tags and not (self.counter or has_bar):
                 self._count_heading(epoch, time)
@@ -282,12 +293,29 @@ class MetricLines:
                 self._awaits_loss = False
         return None
 
+    def _is_another_job(self, layout: LineLayout, epoch: int | None) -> bool:
+        """Whether epochs go by without the counter that used to move several times in each."""
+        epoch, alone = self._heading.epoch if epoch is None else epoch, self._epochs_alone
+        if self.counter is None or epoch is None or keys.LOSS not in layout.tags:
+            return False
+        if epoch not in alone and len(alone) < _EPOCHS_TO_TAKE_OVER:
+            alone.append(epoch)
+        return len(alone) == _EPOCHS_TO_TAKE_OVER and self._moves >= _EPOCHS_TO_TAKE_OVER
+
     def _is_newer_loss(self, layout: LineLayout) -> bool:
         """Though the step has not moved: it is another epoch's, or one of a buffered burst."""
         place = (self._emitter.step, layout.loss_key)
         self._burst = (place, self._burst[1] + 1 if place == self._burst[0] else 1)
         is_new_epoch, self._summed_up = self._heading.epoch != self._summed_up, self._heading.epoch
         return is_new_epoch or self._burst[1] > 2
+
+    def _closes_first_epoch(self, line: bytes, epoch: int) -> bool:
+        """Losses came before it. One may have been a trial's, unless it says that it is over."""
+        losses = self._emitter.step or 0
+        is_over = epoch <= 1 and losses > 0 and (losses > 1 or bool(_IS_OVER.search(line)))
+        if is_over and losses > epoch:
+            self._emitter.rewind()  # They were counted by their lines.
+        return is_over
 
     def _count_heading(self, epoch: int, time: float) -> None:
         """A loop may print nothing but `Epoch 3/10`."""
@@ -318,6 +346,7 @@ class MetricLines:
         emitter, step = self._emitter, self._heading.epoch
         tags, values = layout.names(line), layout.values(line)
         if step is not None:
+            step += self._headings_close and not layout.epoch
             emitter.prove_training(layout.framework)
             emitter.plan(self._heading.epochs)
             emitter.record((keys.EPOCH,), (step,), step, time)

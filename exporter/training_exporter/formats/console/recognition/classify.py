@@ -132,17 +132,21 @@ def classify_rest(line: bytes) -> LineKind:
 
 def _classify(shape: bytes) -> LineKind:
     text, encoding = decode(shape)
-    if not text.replace(CURSOR_UP, "").strip():
-        return LineKind(wipe=len(text) >= _MIN_WIPE_SPACES)
-    if bar := read_bar(text):
+    start = matching.own_start(text)
+    if not text[start:].replace(CURSOR_UP, "").strip():
+        return LineKind(wipe=len(text) - start >= _MIN_WIPE_SPACES)
+    if bar := read_bar(text[start:]):
+        bar.shift(start)
         return LineKind(LineLayout(bar, text, encoding))
     text = text.replace(CURSOR_UP, " " * len(CURSOR_UP))
     glued = _GLUED_WARNING.search(text) if "warning: " in text.lower() else None
-    head = text[: glued.start()] if glued else text
+    head = text[start : glued.start() if glued else None]
     draft = _read_metric_line(head) if "0" in head or _ONLY_NAN.search(head) else None
     if draft and len(split_records(shape)) > 1:
         return LineKind(is_glued=True)
     if draft:
+        draft.shift(start)
+        _note_time_and_rank(draft, text)
         return LineKind(LineLayout(draft, text, encoding), _has_message(text))
     return LineKind(None, _has_message(text), may_be_header=bool(columns.read_header(text)))
 
@@ -162,16 +166,16 @@ def _has_message(line: str) -> bool:
 def _read_metric_line(text: str) -> Draft | None:
     if failures.names_exception(text) or _QUOTES_NUMBERS.search(text):
         return None
-    draft = _read_dialect(text) or _read_general(text)
-    if draft is None:
-        return None
+    return _read_dialect(text) or _read_general(text)
+
+
+def _note_time_and_rank(draft: Draft, text: str) -> None:
     spans = [draft.step, draft.epoch, *(value.span for value in draft.values)]
     head = min(_PREFIX_CHARS, *(span[0] for span in spans if span), len(text))
     if stamp := matching.TIMESTAMP.search(text, 0, head):
         draft.time = stamp.span()
     if rank := matching.RANK.search(text, 0, _PREFIX_CHARS):
         draft.rank = rank.span(1)
-    return draft
 
 
 def _read_dialect(text: str) -> Draft | None:

@@ -238,7 +238,7 @@ SURVIVABLE = CuedRegex(
 _NAME = r"(?:[a-z_]\w{0,40}\.){0,8}"
 EXCEPTION = CuedRegex(
     "error|exception|interrupt|stopiteration|queue.empty|timeout|brokenprocesspool",
-    rf"(?:^\s*|[\]):|>-] +)(?P<line>(?P<name>{_NAME}"
+    rf"(?:^\s*|[\]):|>-] +|^(?:ERROR|CRITICAL):[\w.]{{1,60}}:)(?P<line>(?P<name>{_NAME}"
     r"(?:\w{1,60}(?:Error|Exception|Interrupt)(?:\(\w+\))?"
     r"|Exception|StopIteration|_?queue\.Empty|TimeoutExpired|BrokenProcessPool|socket\.timeout"
     r"|[a-z_]\w{0,40}\.error))(?:(?: \(see above for traceback\))?:.*|\s*$))",

@@ -83,6 +83,21 @@ class Draft:
     def rename(self, old: str, new: str) -> None:
         self.values = [v._replace(tag=new) if v.tag == old else v for v in self.values]
 
+    def shift(self, by: int) -> None:
+        """It was read from a line without its first characters."""
+
+        def moved(span: Span) -> Span:
+            return span[0] + by, span[1] + by
+
+        for name in ("step", "total", "epoch", "epochs", "time", "rank", "amount", "rate"):
+            if span := getattr(self, name):
+                setattr(self, name, moved(span))
+        self.values = [
+            Value(tag, moved(span), scale, tuple(at + by for at in digits))
+            for tag, span, scale, digits in self.values
+        ]
+        self.rest += by if self.rest else 0
+
     def has(self, tag: str) -> bool:
         return any(value.tag == tag for value in self.values)
 

@@ -5,14 +5,31 @@ from datetime import datetime, timedelta, timezone
 from functools import cached_property, lru_cache
 from math import nan
 
-# torchrun, mpirun, Ray, `srun --label`, pdsh and docker compose.
-LAUNCHER = re.compile(
-    r"(?:\s{0,8}(?:\[(?:rank|default)\s?\d+\]:?|\[\d+,\d+\]<std(?:out|err)>:|\[\d+\]:"
-    r"|\([\w.]{1,60}(?: [\w.]{1,30})? pid=\d+[^)]{0,60}\)|\d{1,4}:(?=\s)"
-    r"|(?:\d{1,3}(?:\.\d{1,3}){3}|(?!E\w\d{4}|epoch|step)[a-z][a-z-]{0,30}\d[\w-]{0,30}):(?=\s)"
-    r"|[\w-]{1,40}[-_]\d+ +\|)){0,4}",
-    re.IGNORECASE,
+# `ts`, `date`, and the `--timestamps` of kubectl and docker.
+_STAMP = (
+    r"(?:(?:[a-z]{3},? )?(?:[a-z]{3} {1,2}\d{1,2}(?: \d{4})?|\d\d [a-z]{3} \d{4}) "
+    r"|(?:\d{4}[-/]\d\d[-/]\d\d|\d\d/\d\d/\d\d(?:\d\d)?)[ T_])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
+    r"(?: [AP]M)?(?:Z| ?[+-]\d\d:?\d\d| (?:UTC|GMT|[A-Z]{1,2}[SDE]T) \d{4}| UTC| GMT)?"
+    r"|\d{10}\.\d{6}"
 )
+# Syslog and journald follow it with a host and a program.
+_STAMPED = rf"\[(?:{_STAMP})\]:?|(?:{_STAMP})(?: [\w.-]{{1,64}} [\w.@/-]{{1,48}}\[\d+\]:|:?(?=\s))"
+_OWN_WORD = r"epoch|step|iter|batch|(?:train|test|e?val(?:id)?)(?:ing|ation)?\b(?!-)"
+# torchrun, mpirun, Ray, kubectl, and then `srun --label` and docker compose.
+_NAMED = (
+    r"\[(?:rank|default)\s?\d+\]:?|\[[\w@.-]{1,80},\d+\]<std(?:out|err)>:"
+    r"|\([\w.]{1,60}(?: [\w.]{1,30})? pid=\d+[^)]{0,60}\)|\[pod/[\w./-]{1,200}\]"
+    rf"|(?:\d{{1,4}}:|(?!{_OWN_WORD})[a-z][\w-]{{0,40}}(?:[-_]\d+| ) +\|)"
+    r"(?=\s)(?! -?(?:\d+\.\d|nan))"
+)
+# pdsh's host. A line of values may begin so too, as with `ep3:`.
+_HOST = (
+    r"\[\d+\]:"
+    r"|(?:\d{1,3}(?:\.\d{1,3}){3}|(?!E\w\d{4}|epoch|step)[a-z][a-z-]{0,30}\d[\w-]{0,30}):(?=\s)"
+)
+LAUNCHER = re.compile(rf"(?:(?:\s{{0,8}}(?:{_STAMPED}|{_NAMED}|{_HOST})){{1,4}} ?)?", re.IGNORECASE)
+_SURE_PREFIX = re.compile(rf"(?:(?:\s{{0,8}}(?:{_STAMPED}|{_NAMED})){{1,4}} ?)?", re.IGNORECASE)
+_STAMPS = re.compile(rf"\[?(?:{_STAMP})\]?:?", re.IGNORECASE)
 # Only these count over the whole job: `[default1]` counts within a node, and srun's `1:` tasks.
 _GLOBAL_RANK = re.compile(r"\[rank\s?(\d{1,9})\]|\[\d+,(\d{1,9})\]<std", re.IGNORECASE)
 RANK = re.compile(r"(?:\b(?:local_|global_)?rank|\[default|\[gpu|\bpid)[ :=_]{0,2}([0-9]+)", re.I)
@@ -52,7 +69,13 @@ def split_launcher(text: str) -> tuple[str, str]:
     """The launcher's prefix, which tells the writers of one log apart, and the rest."""
     match = LAUNCHER.match(text)
     end = match.end() if match else 0
-    return text[:end].strip(), text[end:]
+    return _STAMPS.sub("", text[:end]).strip() if end else "", text[end:]
+
+
+def own_start(text: str) -> int:
+    """Where a line begins, after any prefix that cannot hold a step or a value."""
+    match = _SURE_PREFIX.match(text)
+    return match.end() if match else 0
 
 
 def rank_in(prefix: str) -> int | None:

@@ -35,7 +35,7 @@ _NEGATED_CLASSES = _CLASSES | {r"\w": "0-9A-Za-z_", r"\W": " ", r"\s": " "}
 _MAX_COUNTED = 24
 _HEAD = 8
 _HASH_BITS = 16
-_AFTER_LAUNCHER = r"(?:^|[\]:)|])"
+_AFTER_LAUNCHER = r"(?:^|[\]:)|0z]|[apm][mt]|utc) ?"  # However a prefix ends.
 
 
 class Sieve:
