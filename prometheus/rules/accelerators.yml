@@ -3,7 +3,6 @@
 # What is done with the cards. Their health is in hardware.yml.
 groups:
 - name: accelerator-use
-  interval: 30s
   rules:
   - record: card:unseen
     expr: |

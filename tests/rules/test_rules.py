@@ -62,7 +62,7 @@ def test_what_the_exporter_has_judged_fires_at_the_next_evaluation():
     judged = [rule for rule in ALERTS if "kind" in rule["labels"] or rule["alert"] in states]
     assert [rule["alert"] for rule in judged if "for" in rule] == []
     slower = [rule for group in groups() if "interval" in group for rule in group["rules"]]
-    assert [rule["alert"] for rule in slower if rule.get("alert", "").startswith("Training")] == []
+    assert [rule["alert"] for rule in slower if "alert" in rule] == []
 
 
 @pytest.mark.parametrize("rule", ALERTS, ids=lambda rule: rule["alert"])
