@@ -35,6 +35,32 @@ def lines(template, counts=(10, 20, 30)):
         " -- {n} / 90 --\nmean loss: {loss}",
         "Itr: {n}; Loss ~ {loss}",
         "[Batch {n}/90] [Losses: x 0.1, y 0.2, total {loss}]",
+        "[INFO] {n}, train_loss={loss}",
+        "({n}) loss {loss}",
+        "{n} (epoch 1), loss = {loss}",
+        "[{n} | 8.25] loss={loss}",
+        "[{n} iter] loss: {loss}",
+        "Trained {n} batches, loss {loss}",
+        "epoch_idx 1 step_idx {n} loss {loss}",
+        "iter_num={n} loss={loss}",
+        "Step no {n} loss {loss}",
+        "Iter. {n} loss {loss}",
+        "E1 S{n} loss={loss}",
+        "Epoch 1: {n}/90 loss={loss}",
+        "Epoch [1][{n}] loss: {loss}",
+        "[1,{n}] loss: {loss}",
+        "Epoch[1] Batch [0-{n}] loss={loss}",
+        "Epoch {n} ({n}/90):\nmean loss: {loss}",
+        "Train loss {n} {loss} lr 0.1",
+        "loss[{n}] = {loss}",
+        "Loss at {n}: {loss}",
+        "Loss at iteration {n} {loss}",
+        "Train loss epoch {n}: {loss}",
+        "step {n} loss on the train set = {loss}",
+        "step {n} loss per 10 training steps: {loss}",
+        "step {n} Loss: train={loss}, val=7.5",
+        "step {n} loss ..... {loss}",
+        "第{n}代 loss={loss}",
     ],
 )
 def test_step_and_loss(template):
@@ -450,3 +476,11 @@ def test_headings_that_follow_their_losses(epoch):
 def test_one_loss_before_the_first_heading_is_a_trial():
     log = read("loss: 9.5\n" + lines("Epoch {n}/3\nloss: {loss}", (1, 2, 3)))
     assert log.points["loss"][-1] == (3, 30)
+
+
+def test_cross_entropy_in_two_words():
+    assert read(lines("step {n}: rate 0.1, cross entropy {loss}")).last("cross_entropy") == 3
+
+
+def test_numbered_terms_are_no_steps():
+    assert read("loss[1] = 2.5\nloss[2] = 0.5\nloss 1: 2.4\nloss 2: 0.4\n" * 2).launches == 0

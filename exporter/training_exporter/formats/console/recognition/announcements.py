@@ -45,14 +45,15 @@ _STOPPED_EARLY = CuedRegex(
     rf"{_AFTER_PREFIX}(?:Early[ -]?stop(?:ping"
     r"|ped)?(?: (?:was |is )?(?:triggered|activated|reached))?"
     r"|(?:Training )?stopp(?:ing|ed) (?:training )?early|触发早停(?:机制)?)"
-    r"(?: after \d+ epochs)?"
+    r"(?: after \d+ epochs(?: (?:without|with no|of no) \w+)?)?"
     r"(?:[.!, ]{1,8}(?:(?:at|after|on) (?:epoch|step|iter\w*):? \d|(?:at|@) \d+ epoch)(?!.*\bif\b)"
     r"|[.!！。]*\s*$| (?:due to|because)"
-    r"|(?:[.!！,，:]| with| \() ?(?:best|no|val|训练))",
+    r"|(?:[.!！,，:]| with| \() ?(?:best|no|val|训练|(?:stopping|ending) (?:at|training)))",
 )
 _STOPS_ITSELF = CuedRegex(
     "stopping",
-    r"(?:reached|improve|patience|converge).{0,80}[.,;!-] stopping(?: (?:the )?training)?\W*$",
+    r"(?:reached|improve|patience|converge).{0,80}[.,;!-] stopping(?: (?:the )?training)?\W*$"
+    r"|\bStopping training (?:due to|because|as) .{0,40}(?:max_|improve|patience)",
 )
 # How torchvision's reference scripts end, and with them DETR, DeiT, MAE and Swin.
 _TOTAL_TIME = CuedRegex(
@@ -64,6 +65,7 @@ _SIGNS_OFF = CuedRegex(
     r"(?:^[\W\d]{0,60}|(?:\]| -|INFO(?::[\w.]+)?):? {0,4}\W{0,12})"
     r"(?:(?:all |job |run |experiment |script )?(?:done|finish(?:ed)?|completed?|完成)"
     r"(?: successfully)?(?:\W*$|[.!] (?:best|total|final)| in \d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
+    r"|all done! |all (?:experiments|runs|jobs) (?:done|finished|completed?)\W*$"
     r"|(?:job|run|experiment|script) (?:done|finished|completed|ended)(?: at| on|:).{0,32}\d:\d\d"
     r"|(?:total|overall) (?:train(?:ing)?|run(?:ning)?|elapsed|execution)?[ _]?time\b.{0,24}\d"
     r"|training time: ?\d+:\d\d:\d\d"
@@ -187,7 +189,7 @@ def _says_training_is_over(text: str) -> bool:
     match = _SAYS_OVER.search(text)
     if not match or _is_of_one_part(text):
         return False
-    clause = re.split(r"[,.!;(] ?| (?:and|with|after|in|at|on) ", text[match.end() :])[0]
+    clause = re.split(r"[,.!;(] ?|- | (?:and|with|after|in|at|on) ", text[match.end() :])[0]
     return not _NOT_YET.search(text[: match.end()] + clause)
 
 

@@ -135,13 +135,14 @@ _JOB_CANCELLED = CuedRegex(
 _OOM_KILLED = CuedRegex(
     "oom|memory|memlimit",
     r"Detected \d+ oom.kill event|: tasks? [\d,-]+: Out Of Memory|Exceeded job memory limit"
-    r"|^TERM_MEMLIMIT|Out of memory: Kill(?:ed)? process|^\s*OOMKilled\s*$",
+    r"|^TERM_MEMLIMIT|Out of memory: Kill(?:ed)? process|^\s*OOMKilled\s*$"
+    r"|: Failed with result 'oom-kill'",
 )
 _INTERRUPTED = CuedRegex(
-    "keyboard|interrupted by|用户|^c",
+    "keyboard|interrupted by|用户|^c|control-c event",
     r"^\s*\^C|[^\s\[]\^C\s*$|Detected KeyboardInterrupt|^(?:\^C)*\s*KeyboardInterrupt:?\s*$"
     r"|(?:^\W*|\^C|Training (?:was )?)interrupted by (?:the )?user"
-    r"|训练已?被用户中断|用户中断了?训练",
+    r"|训练已?被用户中断|用户中断了?训练|aborting due to control-C event",
 )
 
 
@@ -151,17 +152,19 @@ def _shell_says(signals: str) -> CuedRegex:
         r"(?:^\s*|(?<=\.\d\d)\d*|^zsh: |: (?:line |行 ?)\d+[:：] *\d+ |^\[\d+\][+-]? +(?:\d+ )?"
         r"|: tasks? [\d,-]+: )"
     )
-    after = r"(?: ?\((?:core dumped|核心已转储)\))?(?:\s*$| {2}|(?<=\)) )"
+    after = r"(?:: \d\d?\b)?(?: ?\((?:core dumped|核心已转储)\))?(?:\s*$| {2}|(?<=\)) )"
     return CuedRegex(signals, f"{before}(?:{signals}){after}")
 
 
 _SIGNALLED = _shell_says(
-    "killed|segmentation fault|aborted|bus error|illegal instruction"
+    "killed|segmentation fault|aborted|abort trap|bus error|illegal instruction"
     "|floating point exception|已杀死|段错误|已放弃"
 )
-_IDE_SAW_SIGNAL = CuedRegex(
-    "interrupted by signal|process finished",
-    r"\(interrupted by signal \d+: ?SIG(?:KILL|SEGV|ABRT)"
+_SAW_SIGNAL = CuedRegex(  # An IDE, GNU time, glog or systemd did.
+    "by signal|process finished|received by pid|main process exited",
+    r"\(interrupted by signal \d+: ?SIG(?:KILL|SEGV|ABRT)|^Command terminated by signal \d"
+    r"|^\*\*\* SIG(?:SEGV|ABRT|BUS|FPE|ILL) .{0,24}received by PID"
+    r"|: Main process exited, code=\w+, status=\d+/(?:KILL|SEGV|ABRT|BUS)"
     r"|^Process finished with exit code -\d+ \(\dxC",  # Windows has statuses for faults.
 )
 _TERMINATED = CuedRegex(
@@ -192,7 +195,9 @@ _NATIVE_EXCEPTION = CuedRegex(
     r"^\s*what\(\): |watchdog thread terminated with exception|^F\d{4} .{0,80}\] Check failed: ",
 )
 _TASK_FAILED = CuedRegex(
-    "exited with exit code", r"srun: error: .{0,80}: Exited with exit code \d+"
+    "with exit code|main process exited",
+    r"srun: error: .{0,80}: Exited with exit code \d+|^Process finished with exit code [1-9]\s*$"
+    r"|: Main process exited, code=exited, status=\d+/FAILURE",
 )
 
 # Lines that are fatal with no traceback around them. For None, `_MESSAGES` decides.
@@ -205,7 +210,7 @@ _FATAL_LINES: tuple[tuple[CuedRegex, Failure | None], ...] = (
     (_INTERRUPTED, _CANCELLED),
     (_shell_says("hangup|挂起"), Failure(Cause.HANGUP, Weight.SPECIFIC)),
     (_SIGNALLED, Failure(Cause.KILLED, Weight.SIGNAL)),
-    (_IDE_SAW_SIGNAL, Failure(Cause.KILLED, Weight.SIGNAL)),
+    (_SAW_SIGNAL, Failure(Cause.KILLED, Weight.SIGNAL)),
     (_INTERPRETER_DIED, Failure(Cause.KILLED, Weight.SIGNAL)),
     (_shell_says("terminated|已终止"), _ASKED_TO_STOP),
     (_TERMINATED, _ASKED_TO_STOP),

@@ -21,9 +21,10 @@ _STEP = re.compile(
     r"(?:train)?steps?|n?iters?|it[eé]ra(?:tions?|ci[oó]n|ção|zione)|itr?|updates?|schritt|pass?o"
     r"|шаг|итерация|步数?|步骤|迭代(?:次数)?|训练次数|스텝|ステップ"
 )
-_BATCH = re.compile(r"(?:mini)?batch(?:es|_i|_idx|_id|_num)?|批次?")
+_BATCH = re.compile(r"(?:mini)?batch(?:es)?|批次?")
+_NUMBERING = re.compile(r"(?:_i|_?(?:idx?|index|num(?:ber)?|no))?\.?$")  # `step_idx`, `Ep.`
 _EPOCH = re.compile(
-    r"epoch[se]?|epoch_(?:id|idx|num|number)|ep|epo|round|[eé]poca|époque|эпоха|轮次?|轮数|周期"
+    r"epoch[se]?|ep|epo|round|[eé]poca|époque|эпоха|轮次?|轮数|周期"
     r"|에폭|エポック"
 )
 _NOT_A_COUNTER = re.compile(
@@ -45,6 +46,7 @@ _OTHER_LOSS = re.compile(
 @lru_cache(maxsize=1024)
 def counter_of(key: str) -> str | None:
     """'global', 'step', 'iter', 'batch' or 'epoch' if the normalised key ends in such a word."""
+    key = _NUMBERING.sub("", key)
     starts = [0, *(match.end() for match in re.finditer(r"[_/.]|训练|当前", key))]
     for start in starts:
         word = key[start:]

@@ -28,7 +28,7 @@ _UNIT = (
 )
 _NUMBER = re.compile(
     r"(?:(?<![A-Za-z0_.@])(?<![A-Za-z0][-/])|(?<=\bepoch)|(?<=\bstep)|(?<=\biter)"
-    r"|(?<=\bep)|(?<=(?<![^ \[])[eb])(?=0{1,3}[ :\]/])|(?<=\bbatch)|(?<=\bloss)(?=0+\.0))"
+    r"|(?<=\bep)|(?<=(?<![^ \[])[ebs])(?=0{1,3}[ :\]/])|(?<=\bbatch)|(?<=\bloss)(?=0+\.0))"
     rf"(?P<number>[-+]?(?:(?P<count>{_COUNT})(?:\.0*)?|\.0+)(?:e[-+]?0+)?"
     r"|[-+]?(?:nan|inf(?:inity)?)(?![a-z_]))"
     rf"(?:(?: {{0,8}}/ {{0,12}}| {{1,4}}of {{1,8}})(?P<total>{_COUNT})(?!\.?0))?(?P<unit>{_UNIT})?",
@@ -38,7 +38,7 @@ _NUMBER = re.compile(
 # "array(" and "np.float32(" are spelt backwards.
 _JOINT = re.compile(
     r"(?P<open>(?:[\s\[('\"#]|(?:rosnet(?:\.ft)?|yarra|\d\dtaolf\.pn)(?=[\s'\":=]))*)"
-    r"(?P<sign>>[-=]+|[:=：]+|(?:si|saw)(?=\s)|fo(?= ssol)|(?<= )[-~](?= )|[为是→≈]"
+    r"(?P<sign>>[-=]+|[:=：]+|(?:si|saw)(?=\s)|fo(?= ssol)|(?<= )(?:[-~]+|\.{2,})(?= )|[为是→≈]"
     r"|,'[:=]?|^,(?=[a-z]))?[\s'\"]*"
     r"(?:\)(?P<unit>[^()]{1,16})\( ?)?(?P<bracket>[\]>】] *(?=[^\[\]<>|]{1,40}[\[<【]))?"
     r"(?P<key>[\w/.@%-]+(?: [\w/.@%-]*\w[\w/.@%-]*){0,4})?",
@@ -50,7 +50,9 @@ _PHASE = re.compile(
     re.IGNORECASE,
 )
 _EPOCH_AND_BATCH = re.compile(
-    r"(?:\[|^)(0{1,6})(?:,| :)? {1,8}(0{1,9})\]? (?=(?:\w+[ _])?loss)", re.IGNORECASE
+    r"(?:\[|^|(?<=epoch ))(0{1,6})(?:(?:,| :)? {1,8}|,(?!000)|\]? ?\[ {0,8})(0{1,9})\]?"
+    r" (?=(?:\w+[ _])?loss)",
+    re.IGNORECASE,
 )
 _BATCH_FOLLOWS = re.compile(r" \[|, +0+ ?/")
 _COUNTER = r"(?:step|iter(?:ation)?|epoch|(?:mini-?)?batch)"
@@ -64,22 +66,39 @@ _NUMBERED = re.compile(
 # What may part the word "loss" from its number.
 _ASIDE = re.compile(
     r"(?<=loss|cost) ?(?:\((?!val|test|eval)[a-z]{1,16} [a-z 0]{1,40}\) ?)?"
-    r"(?:(?:over|for|of|in) (?:the )?(?:last|past|previous) 0{1,9} [a-z]{1,12} ?)?"
-    r"(?P<place>(?:at|after|for|on|in|of) (?:[a-z -]{0,24}?(?:[ ,]{0,6}(?:"
-    rf"{_COUNTER} +0{{1,15}}(?:/0+)?|0{{1,15}} {_COUNTER}e?s?)){{1,2}}|training \w+) ?)?"
-    r"(?:is (?=:))?(?=[:=]|is )",
+    r"(?:(?:(?:over|for|of|in) (?:the )?(?:last|past|previous)|per)"
+    r" 0{1,9}(?: [a-z]{1,12}){1,2} ?)?"
+    r"(?P<place>(?:(?:at|after|for|on|in|of) |(?=epoch 0))(?:[a-z -]{0,24}?(?:[ ,]{0,6}(?:"
+    rf"{_COUNTER} +0{{1,15}}(?:/0+)?|0{{1,15}} {_COUNTER}e?s?)){{1,2}}"
+    r"|(?:the )?train(?:ing)? \w+) ?)?"
+    r"(?:is (?=:))?(?=[:=]|is |(?<=0 )0+\.0)",
     re.IGNORECASE,
 )
-_OPENING_COUNT = re.compile(r"(?:^|\bafter |[\]|] |- )(?=0+(?:th)? [a-z])", re.IGNORECASE)
+_OPENING_COUNT = re.compile(
+    r"(?:^\[?|\b(?:after|trained|finished|completed) |[\]|] |- )(?=0+(?:th)? [a-z])", re.IGNORECASE
+)
+# The whole number in `loss 40 2.5` or `loss[40] = 2.5`. One digit there may number a term.
+_STEP_AFTER_LOSS = re.compile(
+    r"[a-z ]{0,16}loss(?P<place>(?: at | ?[@\[](?=00|0/)| (?=0+ 0))"
+    r"(?P<count>0{1,15})(?:/(?P<total>0{1,15}))?\]?)(?= ?[:=]? 0+\.0)(?!.*loss)",
+    re.IGNORECASE,
+)
+_RANGE_START = re.compile(r"(?<=batch \[)0+-(?=0+\])", re.IGNORECASE)
+_EPOCH_TWICE = re.compile(r"epoch 0+ \(0+/0+\):\s*$", re.IGNORECASE)  # A heading.
 _DECIMAL_COMMA = re.compile(r"(?:loss|损失)\W{0,8}0+,0", re.IGNORECASE)
 _HEADS_TERMS = re.compile(r"loss(?:es)? ?[-:=\[({>]+ ?(?!nan|inf|tensor)[a-z]", re.IGNORECASE)
+_HEADS_PHASES = re.compile(  # `Loss: train 0.4, val 0.6`
+    r"\bloss(?:es)? ?[-:=\[({>]+ ?train\w*\W{1,3}(?:[0.]+\W{1,3}[a-z]+\W{1,3})?$", re.IGNORECASE
+)
 _EPOCH_IN_SENTENCE = re.compile(r"(?:^of|\bstart) epoch$", re.IGNORECASE)
 _ONE_OF_SEVERAL_JOBS = re.compile(r"(?:^|_)(?:fold|trial|run|seed|split|stage|phase|model)$")
 _TOTAL_STEPS = re.compile(r"tot(?:al)?_?steps?")
 _LOOP_VARIABLES = re.compile(r"count|cnt|i|t|idx|index|tick|generation|num_steps|gstep")
-_LOSS_FOLLOWS = re.compile(r"\]?[ \t,;|:-]{1,6}(?:\w{1,12}[ _])?loss", re.IGNORECASE)
+_LOSS_FOLLOWS = re.compile(
+    r"(?:[\])]| \(epoch 0+\)| \| [0.]+\])?[ \t,;|:-]{1,6}(?:\w{1,12}[ _])?loss", re.IGNORECASE
+)
 _ORDINAL = re.compile(
-    r"第 ?(?P<count>0{1,15}) ?[个次]? ?(?P<word>epoch|batch|step|iter|迭代|批次?|(?<=次)训练)",
+    r"第 ?(?P<count>0{1,15}) ?[个次]? ?(?P<word>epoch|batch|step|iter|迭?代|批次?|(?<=次)训练)",
     re.IGNORECASE,
 )
 _BOTH_PHASES = re.compile(r"\btrain(?:ing)?/(?:val|test|eval|dev)[a-z]*(?= )")  # Then `0.4/0.6`.
@@ -133,6 +152,10 @@ class _PairReader:
         if both := _EPOCH_AND_BATCH.search(self._text, start, end):
             self._draft.epoch, self._draft.step = both.span(1), both.span(2)
             self._draft.counter = "batch"
+        if twice := _EPOCH_TWICE.search(self._text, start, end):
+            end = twice.start() + twice[0].index("(")
+        if first := _RANGE_START.search(self._text, start, end):
+            self._blank(first)
         for ordinal in islice(_ORDINAL.finditer(self._text, start, end), 2):
             self._read_worded_counter(ordinal)
             self._blank(ordinal)
@@ -160,6 +183,10 @@ class _PairReader:
         if counted and not re.match(r"[\s:=\[(#]*0|/", self._text[counted.end() :]):
             self._read_worded_counter(counted)
             self._blank(counted)
+        if after := _STEP_AFTER_LOSS.match(self._text, start, end):
+            self._draft.step, self._draft.counter = after.span("count"), "guess"
+            self._draft.total = _count(after, "total")
+            self._blank(after, "place")
 
     def _read_worded_counter(self, match: re.Match[str]) -> None:
         draft, counter = self._draft, keys.counter_of(normalise(match["word"])) or "step"
@@ -169,8 +196,9 @@ class _PairReader:
         else:
             draft.step, draft.total, draft.counter = match.span("count"), total, counter
 
-    def _blank(self, match: re.Match[str]) -> None:
-        self._text = self._text[: match.start()].ljust(match.end()) + self._text[match.end() :]
+    def _blank(self, match: re.Match[str], group: int | str = 0) -> None:
+        start, end = match.span(group)
+        self._text = self._text[:start].ljust(end) + self._text[end:]
 
     def _read_number(self, match: re.Match[str], gap_start: int) -> None:
         gap = self._text[max(gap_start, match.start() - 2 * _MAX_KEY_CHARS) : match.start()]
@@ -200,7 +228,7 @@ class _PairReader:
             is_share = "acc" in self._last_tag and gap.strip() == "("  # "Acc: 50% (64/128)"
             if is_share or _ONE_OF_SEVERAL_JOBS.search(name):
                 return
-            if not joint["sign"] or "[" in joint["open"] or _PHASE.fullmatch(key):
+            if not (joint["sign"] and key) or "[" in joint["open"] or _PHASE.fullmatch(key):
                 self._read_bare_fraction(match)
         elif _PHASE.fullmatch(key) and _BATCH_FOLLOWS.match(self._text, match.end()):
             self._read_counter(match, "epoch", name)  # timm: "Train: 3 [ 50/1251]"
@@ -218,15 +246,16 @@ class _PairReader:
             return None
         if name == "e" and not draft.epoch:
             return "epoch"
-        if name == "b" and draft.epoch:
+        if name in ("b", "s") and draft.epoch:
             return "batch"
         if draft.epoch and _TOTAL_STEPS.fullmatch(name):
             return "guess"
         if match["total"] or not _LOSS_FOLLOWS.match(self._text, match.end()):
             return None
         # One digit that opens a line, or any number before a colon, may be a rank.
-        opens_line = self._text[: match.start()].strip() in ("", "[", "#")
-        is_step = opens_line and len(match[0]) > 1 and self._text[match.end()] != ":"
+        before, after = self._text[: match.start()].strip(), self._text[match.end()]
+        opens_line = before in ("", "[", "(", "#") or (after == "," and not before.strip("[|] -:"))
+        is_step = opens_line and len(match[0]) > 1 and after != ":"
         return "guess" if is_step or _LOOP_VARIABLES.fullmatch(name) else None
 
     def _read_rounded_step(self, match: re.Match[str], counter: str, unit: str) -> None:
@@ -290,6 +319,8 @@ class _PairReader:
             is_first_value or _HEADS_TERMS.search(self._text, 0, match.start())
         ):
             role = None if unit or match["number"].isdigit() else keys.LOSS
+        if _PHASE.fullmatch(key) and _HEADS_PHASES.search(self._text, 0, match.start()):
+            role = keys.LOSS
         if role is None and _WHOLE.fullmatch(key) and _TERM.search(self._draft.loss_key):
             role = keys.LOSS
         if role is None and key.lower() == "time" and unit == "ms":
@@ -348,6 +379,7 @@ class _PairReader:
         first, _, rest = key.lower().partition(" ")
         is_one_name = " " not in rest.removesuffix(" loss")
         is_short = rest in ("", "loss") or (is_one_name and bool(_PHASE.fullmatch(first)))
+        is_short |= key.lower() == "cross entropy"
         return among_pairs and is_short and len(key) > 1 and not match["number"].isdigit()
 
     def _add(self, value: Value) -> None:
