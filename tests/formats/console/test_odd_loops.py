@@ -484,3 +484,19 @@ def test_cross_entropy_in_two_words():
 
 def test_numbered_terms_are_no_steps():
     assert read("loss[1] = 2.5\nloss[2] = 0.5\nloss 1: 2.4\nloss 2: 0.4\n" * 2).launches == 0
+
+
+def test_settings_that_name_steps_and_epochs_are_no_step():
+    settings = "lr=0.1, gamma=0.9, clip=0.2, batch_size=64, n_epochs=10, n_steps=512\n"
+    log = read(settings + lines("| total_timesteps | {n} |\n| loss | {loss} |"))
+    assert log.points["loss"] == [(10, 9), (20, 4.5), (30, 3)]
+
+
+def test_a_download_without_a_total_gives_way_to_epochs():
+    download = "8192it [00:01, 8192.00it/s]\n90112it [00:02, 45056.00it/s]\n"
+    assert read(download + lines("Epoch {n} loss {loss}", (1, 2, 3))).step == 3
+
+
+def test_another_total_in_the_middle_of_an_epoch_is_a_new_launch():
+    text = lines("Epoch: [0][{n}/900] Loss {loss}") + lines("Epoch: [0][{n}/450] Loss 2.5", (1, 10))
+    assert (read(text).step, read(text).last(), read(text).launches) == (10, 2.5, 1)

@@ -228,9 +228,8 @@ class MetricLines:
                 return True
         is_full = counter.count + self.stride >= (counter.total or 0)
         is_same_epoch = position.epoch == counter.epoch and (
-            position.epoch is not None
-            or layout.is_bare_counter
-            or (is_full and counter.is_under_same_heading)
+            layout.is_bare_counter
+            or (is_full and (position.epoch is not None or counter.is_under_same_heading))
         )
         are_known = None not in (position.total, counter.total)
         return is_same_epoch and are_known and position.total != counter.total
@@ -327,7 +326,9 @@ class MetricLines:
     def _was_preparation(self, epoch: int) -> bool:
         """Whether the only bar had no label, and was full before the first epoch ended."""
         bar = self._bars.main
-        if not bar or bar.merit.signs or bar.counter.offset or bar.counter.count != bar.total:
+        if not bar or bar.merit.signs or bar.counter.offset:
+            return False
+        if bar.total not in (None, bar.counter.count):  # A download's bar may have no total.
             return False
         if self._idle_bar is None and self._summed_up is None:
             self._idle_bar = (bar.step, epoch)

@@ -200,7 +200,7 @@ def _read_general(text: str) -> Draft | None:
         draft.is_bare_counter = True
         return None if _PLANNED_COUNT.search(text) else draft
     measured = [value for value in draft.values if "." in text[slice(*value.span)]]
-    if draft.step and draft.epoch and len(measured) >= _MANY_VALUES:
+    if draft.step and draft.epoch and len(measured) >= _MANY_VALUES and not _SETTING.search(text):
         draft.shows_training = (
             draft.shows_training or draft.purpose is not Purpose.OTHER
         )  # GANs name no loss.
