@@ -1,6 +1,7 @@
 """What a job's real processes add to its files."""
 
 import errno
+import json
 import os
 import pwd
 import signal
@@ -14,6 +15,7 @@ from tests.support.scripts import HAS_EXIT_STATUS, Scripts
 from tests.support.world import TRACEBACK, healthy_loss, log_lines
 from training_exporter.core.observations import LaunchRecord
 from training_exporter.engine.read_once import read_runs
+from training_exporter.engine.scheduler import Scheduler
 from training_exporter.formats.launch_record import encode_record, file_name
 from training_exporter.machine.processes.table import ProcessTable
 
@@ -509,3 +511,23 @@ def test_a_monitor_on_the_same_log_does_not_speak_for_the_trainer(
     if stops_monitor:
         monitor.signal(signal.SIGKILL)
     assert verdict(world)[::2] == (state, status)
+
+
+def test_a_candidates_crash_waits_for_a_mark_that_is_not_yet_grouped(world, scripts, monkeypatch):
+    job = scripts.start("a/nohup.out").load_framework()
+    world.wait(1)
+    job.do("open('missing.csv')")
+    world.wait(5).wait(5)
+    world.write(
+        "a/.training-exporter.json",
+        json.dumps({"version": 1, "exit_code": 1, "exit_time": world.now}),
+    )
+    with monkeypatch.context() as busy:  # Grouping takes turns with reading.
+        busy.setattr(Scheduler, "has_read_all", False)
+        busy.setattr(world.exporter.pipeline, "_next_grouping", float("inf"))
+        world.now += 30
+        for _ in range(3):
+            world.exporter.loop.make_pass([str(world.root / "a/.training-exporter.json")])
+        assert not world.runs
+    run = world.wait(1).runs["a"]
+    assert (run.state.value, run.is_candidate) == ("crashed", False)

@@ -175,7 +175,9 @@ class Pipeline:
         awaited = {log.found.path: log.modified for log in worth_awaiting}
         if self._needs_grouping:
             awaited |= self._ungrouped_logs
-        return self.registry.review(now, awaited, spare_live)
+        marks = (one for one in self.scheduler.unread if one.format.traits.reaches_below)
+        awaits_marks = self._needs_grouping or any(not one.was_caught_up for one in marks)
+        return self.registry.review(now, awaited, spare_live, awaits_marks)
 
     def _link_processes(self, now: float) -> None:
         entries = list(self.registry.by_key.values())

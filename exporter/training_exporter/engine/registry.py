@@ -113,7 +113,9 @@ class Registry:
                 entry.resources = self._storage.survey(entry.run, entry.resources, is_live=True)
                 self._stale.add(entry)
 
-    def review(self, now: float, unread_logs: Mapping[str, float], spare_live: bool) -> bool:
+    def review(
+        self, now: float, unread_logs: Mapping[str, float], spare_live: bool, awaits_marks: bool
+    ) -> bool:
         """True if a run came to life. `unread_logs` have never been read; each has its time."""
         if now >= self._next_review:
             self._stale.update(entry for entry in self.by_key.values() if entry.due_at <= now)
@@ -125,7 +127,9 @@ class Registry:
             awaits_log = any(path in unread_logs for path in entry.memory.paths)
             if (was_live and spare_live) or entry.awaits_link or awaits_log:
                 continue
-            if not self._has_read_all(entry, now):
+            # A mark that has yet to be given to its run would make this crash critical.
+            is_dead_candidate = entry.run.is_candidate and entry.memory.gone_at
+            if (awaits_marks and is_dead_candidate) or not self._has_read_all(entry, now):
                 continue
             before = entry.snapshot, entry.memory
             self._review_entry(entry, now)
