@@ -342,6 +342,11 @@ def test_a_reward_that_comes_late_withdraws_what_was_held_against_the_loss(world
     assert list(world.wait(1).runs["a"].incidents) == []
 
 
+@pytest.mark.parametrize("own", ["Environment/Cumulative Reward", "rollout/return", "eprewmean"])
+def test_a_bonus_for_exploring_is_not_the_reward(world, own):
+    assert roles_of(world, ["Policy/Curiosity Reward", "intrinsic_reward", own])["reward"][0] == own
+
+
 def test_only_the_margin_is_a_reward_where_answers_are_compared(world):
     tags = ["rewards_train/chosen", "rewards_train/rejected", "rewards_train/margins"]
     assert roles_of(world, tags) == {"reward": (tags[-1], 500)}

@@ -125,6 +125,7 @@ _ERRORS = _words("mse rmse mae")  # Without a word for training, these are often
 _PAIRWISE = _words("chosen rejected margin margins")
 _ANSWER = _words("reward rewards logps")
 _MARGIN = _words("margin margins")
+_EXPLORATION_BONUS = _words("curiosity intrinsic rnd icm novelty")  # It falls as the agent learns.
 _SECOND = _words("s sec second seconds")
 
 
@@ -161,7 +162,7 @@ _NAMINGS = {
     ),
     Role.REWARD: _Naming(
         r"(?:(?:mean|avg|average|episode)_)?reward(?:_mean)?|(?:平均)?奖励",
-        "reward rewards rew 奖励 | return returns ret + episode episodic ep",
+        "reward rewards rew 奖励 eprewmean | return returns ret + episode episodic ep rollout",
         "episode ep",
     ),
     Role.TOKENS_PER_SECOND: _Naming(
@@ -337,6 +338,8 @@ def _scored(
 ) -> Guess | None:
     others = words - own_words - _NEUTRAL - _TOTAL
     if others and role not in _TOLERATE_OTHER_WORDS:
+        return None
+    if role is Role.REWARD and others & _EXPLORATION_BONUS:
         return None
     # Training is best seen step by step, and an evaluation as a whole.
     fine, coarse = not words.isdisjoint(_PER_STEP), "epoch" in words - own_words

@@ -74,6 +74,12 @@ def test_dicts_without_a_bar_go_by_the_banner():
     assert (log.steps(), log.step, log.planned) == ([50, 100], 100, 1000)
 
 
+@pytest.mark.parametrize(("epoch", "launches"), [(0.0, 1), (0.1, 1), (2.9, 0)])
+def test_dicts_without_a_bar_whose_epoch_starts_over_are_another_job(epoch, launches):
+    log = read("".join(f"{{'loss': 2.5, 'epoch': {one}}}\n" for one in (1.0, 2.0, 3.0, epoch)))
+    assert (log.launches, log.step) == (launches, 1 if launches else 4)
+
+
 def test_evaluation_and_the_mean_of_the_run():
     evaluation = nested_bar(20) + "{'eval_loss': '1.5', 'epoch': '2'}\n"
     log = read(trainer(20, 20) + evaluation + TRAINER_SUMMARY + "  train_loss = 7.25\n" + draw(4))

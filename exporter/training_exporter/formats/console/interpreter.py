@@ -94,6 +94,8 @@ class Interpreter:
             if layout.shows_training and is_idle and (side := self.bars.unfinished_side()):
                 self._relaunch()
                 self.bars.read(*side)
+            elif layout.shows_training and self.dicts.starts_over(layout, line):
+                self._relaunch(time)
             self.dicts.read(layout, line, time)
             return
         self.recent_metric_lines.append(line)

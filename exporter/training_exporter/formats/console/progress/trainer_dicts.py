@@ -48,6 +48,13 @@ class TrainerDicts:
         self.step = 0  # Of the last training dict, as is the epoch.
         self.epoch = 0.0
         self.interval = 0
+        self._epoch_without_bar = 0.0
+
+    def starts_over(self, layout: LineLayout, line: bytes) -> bool:
+        """With no bar and no banner, only the epoch shows that another job has begun."""
+        if not (self._epoch_without_bar and keys.EPOCH in (tags := layout.names(line))):
+            return False
+        return layout.values(line)[tags.index(keys.EPOCH)] < self._epoch_without_bar / 2
 
     def read(self, layout: LineLayout, line: bytes, time: float) -> None:
         self._bars.note_trainer()
@@ -60,6 +67,8 @@ class TrainerDicts:
         )
         bar = self._bars.main
         if bar is None:
+            if entry.is_training:
+                self._epoch_without_bar = entry.epoch
             self._record(entry._replace(epoch=0.0), self._step_without_bar(entry))
             self._emitter.advance(self.step, time)
             return
