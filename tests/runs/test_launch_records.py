@@ -238,3 +238,14 @@ def test_only_a_shells_success_yields_to_the_error_before_it(world, is_shell, st
     world.wait(1)
     node.exit(0)
     assert idle(world, 60).states == world.start().states == {"a": state}
+
+
+def test_a_shells_success_stands_after_the_last_step(world):
+    node = Node(world.start(), is_shell=True)
+    for step in range(1, 11):
+        world.write(LOG, f"step {step}/10 | loss {1 + 1 / step:.4f}\n")
+        world.wait(1)
+    world.write(LOG, TRACEBACK)
+    world.wait(1)
+    node.exit(0)
+    assert idle(world, 60).states == {"a": "finished"}

@@ -10,9 +10,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
 from tests.support.servers import wait_until
 
 HAS_EXIT_STATUS = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 15)
+has_exit_status = pytest.mark.skipif(not HAS_EXIT_STATUS, reason="needs Linux 6.15")
 _OBEY = """
 import os, sys
 done = int(os.environ["DONE"])
@@ -104,3 +107,14 @@ class Script:
             with open(f"/proc/{self.process.pid}/stat") as stat:
                 wait_until(lambda: stat.seek(0) or ") Z " in stat.read())
         return self
+
+
+def settle(world):
+    for _ in range(4):
+        world.wait(5)
+    return world
+
+
+def verdict(world, name="a"):
+    run = settle(world).runs[name]
+    return run.state.value, run.cause and run.cause.value, run.exit_status

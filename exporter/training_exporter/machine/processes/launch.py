@@ -11,6 +11,8 @@ from training_exporter.machine.processes.exits import Exits
 from training_exporter.machine.processes.identity import Identities
 from training_exporter.machine.processes.roles import ProcessRole, is_notebook_kernel, is_python
 
+_MOST_SIBLINGS = 32  # More are no ranks, and each costs a descriptor.
+
 
 class Launch:
     def __init__(self, cache: ProcessCache, identities: Identities, exits: Exits) -> None:
@@ -18,6 +20,7 @@ class Launch:
         self.members: set[ProcessId] = set()  # Anchors, and ranks beside them.
         self.parents: set[ProcessId] = set()  # Launchers, and trainers that spawned.
         self._siblings: set[ProcessId] = set()  # Of a spawned anchor: ranks, or other trials.
+        self._last_siblings: set[ProcessId] = set()  # Those of the latest look alone.
         self._driven: set[ProcessId] | None = set()  # None once it is known to be no driver.
         self.winding_down_since: int | None = None  # A turn.
         self.job_id: str | None = None  # None until the environment has been read.
@@ -38,14 +41,18 @@ class Launch:
         sidecars = (one for one in alive if one not in anchors and not has_framework(cache, one))
         self.members -= set(map(self._identities.of, sidecars))
         self.members |= self._note(anchors)
+        siblings: set[ProcessId] = set()
         for parent, anchor in {cache.parent(anchor): anchor for anchor in anchors}.items():
             if parent is None:
                 continue
             is_launched = cache.role(parent) is ProcessRole.LAUNCHER
             if is_launched or cache.role(anchor) is ProcessRole.WORKER:
                 self.parents |= self._note([parent])
-                beside = self.members if is_launched else self._siblings
-                beside |= self._note(cache.children(parent))
+                if is_launched:
+                    self.members |= self._note(cache.children(parent))
+                elif len(children := cache.children(parent)) <= _MOST_SIBLINGS:
+                    siblings |= self._note(children)
+        self._siblings, self._last_siblings = siblings | self._last_siblings, siblings
         if self._driven is not None:
             self._watch_driven(anchors, file_writers)
 
@@ -58,9 +65,10 @@ class Launch:
             if is_python(process.stat) and cache.role(process) is ProcessRole.TRAINER
             if not anchors.isdisjoint(cache.ancestors(process)) and cache.is_alive(process)
         ]
-        if driven:
-            is_driver = len(driven) == 1 and not any(has_framework(cache, a) for a in anchors)
-            self._driven = self._note(driven) if is_driver else None
+        if len(driven) > 1 or any(has_framework(cache, anchor) for anchor in anchors):
+            self._driven = None
+        elif driven:
+            self._driven = self._note(driven)
 
     def _note(self, processes: Iterable[Process]) -> set[ProcessId]:
         found = {process: self._identities.of(process) for process in processes}
@@ -69,7 +77,9 @@ class Launch:
         return set(found.values())
 
     def exit(self, anchors: Iterable[ProcessId]) -> Exit:
-        own = self._exit_of(self.members.union(anchors, self._driven or ()))
+        own, driven = self._exit_of(self.members.union(anchors)), self._driven or set()
+        if self._exit_of(driven).status != -signal.SIGTERM:  # As a script ends its helper.
+            own = self._exit_of(self.members.union(anchors, driven))
         if own.status != -signal.SIGTERM:
             return own
         # That is how torch.multiprocessing.spawn ends the other ranks when one has failed.

@@ -41,6 +41,7 @@ _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()
 _OUR_NAMES = ("training-exporter", "training_exporter")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?$")
 _PYTHON_WORKER = re.compile(r"from multiprocessing|compile_worker|joblib\.externals\.loky")
+_RANK_OPTION = re.compile(r"--(?:(?:local|node|global|machine)[-_])?rank\b")
 _SLURM_STEP = re.compile(r"\[\d+\.\d+")
 
 
@@ -67,6 +68,10 @@ def role_of(stat: Stat, arguments: Sequence[str]) -> ProcessRole:
 
 def is_shell_script(command: Sequence[str]) -> bool:
     return _base(command[0]) in _SHELLS or any(word.endswith(".sh") for word in command[:2])
+
+
+def names_a_rank(arguments: Sequence[str]) -> bool:
+    return any(map(_RANK_OPTION.match, arguments))
 
 
 def is_notebook_kernel(arguments: Sequence[str]) -> bool:

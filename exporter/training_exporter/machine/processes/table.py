@@ -23,7 +23,7 @@ from training_exporter.machine.processes.output import (
     copies_kept_by_wrappers,
     processes_writing,
 )
-from training_exporter.machine.processes.roles import ProcessRole
+from training_exporter.machine.processes.roles import ProcessRole, names_a_rank
 from training_exporter.machine.processes.tree import job_tree, training_processes
 from training_exporter.machine.procfs import ProcFs, Stat
 from training_exporter.machine.users import UserNames
@@ -82,10 +82,11 @@ class ProcessTable:
         return found
 
     def printers(self, roots: tuple[str, ...]) -> list[Printer]:
-        """As last read."""
+        """As last read. It leaves out ranks that only their arguments show to be of one job."""
         return [
             Printer(file, one.pid, one.stat, self._identities.start_time(one) or 0)
             for file, one in find_printers(self._cache, roots)
+            if not (self._cache.could_block(one) or names_a_rank(self._procfs.arguments(one.pid)))
         ]
 
     def keep_exits(self, pids: Iterable[int]) -> dict[int, ProcessId]:
@@ -225,7 +226,12 @@ class ProcessTable:
         self, clues: JobClues, earlier: _EarlierLooks, tree: set[Process], known: set[Process]
     ) -> set[Process]:
         cache = self._cache
-        trainers = training_processes(cache, tree) - earlier.bystanders
+        trainers = {
+            process
+            for process in training_processes(cache, tree)
+            # One that was slower to load its framework joins those that are still there.
+            if process not in earlier.bystanders or (known and has_framework(cache, process))
+        }
         with_events = {
             process
             for process in trainers

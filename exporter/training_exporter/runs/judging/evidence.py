@@ -22,6 +22,7 @@ from training_exporter.runs.judging.exits import (
     RecordedLaunch,
     by_mark,
     by_process,
+    is_error,
 )
 from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.judging.merged_values import MergedValues
@@ -90,7 +91,8 @@ def gather(
     )
     last_output = _latest(source.last_output for source in sources) or min(run.modified, now)
     progress = _progress(run, merged, resources, memory, last_output, now)
-    if len(sources) == 1 and (memory.unseen_output_at or 0) > (progress.last_progress or inf):
+    has_no_file = not any(source.exists for source in sources)
+    if has_no_file and (memory.unseen_output_at or 0) > (progress.last_progress or inf):
         # Its only file was deleted under it, so growth is all the progress that we can see.
         progress = progress._replace(last_progress=memory.unseen_output_at)
     last_step = progress.last_step or 0
@@ -105,11 +107,13 @@ def gather(
     stated = _stated_ending(run, job, memory, progress, last_output, has_successor)
     gone_at = memory.gone_at if last_own_sign <= (memory.gone_at or 0) else None
     cell_ended = (memory.awaited_cell_at or 0) > max(progress.last_progress or 0, launched or 0)
+    # Short of a known plan the cell may have raised, which only a stall would tell.
+    cell_ended = cell_ended and (merged.at_last_step or not merged.planned_steps)
     # `run`'s word is exact, and we may notice an exit only after its restart.
     # A process that went on to another run or cell ends as that one.
     if launch.watched or (has_successor and run.shares_process) or cell_ended:
         gone_at = None
-    conclusion = _conclusion(run, launch, job, memory, stated, gone_at)
+    conclusion = _conclusion(run, launch, job, memory, stated, gone_at, merged.at_last_step)
     process_alive = bool(job.alive and not gone_at) or launch.is_going
     is_a_copy = not process_alive and _is_a_copy(run)
     evaluated = _moment(run, Milestone.EVALUATION)
@@ -228,12 +232,16 @@ def _conclusion(
     memory: RunMemory,
     stated: Ending | None,
     gone_at: float | None,
+    at_last_step: bool,
 ) -> Conclusion | None:
     """A mark is the user's word, and a record speaks for the whole command."""
     own = by_process(memory, stated) if gone_at else None
     stop = launch.stop(stated)
     recorded = stop or launch.conclusion(stated, memory, job)
-    if recorded and recorded.status == 0 and launch.hides(own.ending if own else stated):
+    # After the last step, a script may well kill its server, or a trainer survive a traceback.
+    is_doubtful = at_last_step and not (own and is_error(own.status))
+    is_hidden = not is_doubtful and launch.hides(own.ending if own else stated)
+    if recorded and recorded.status == 0 and is_hidden:
         recorded = None
     if own and recorded and not stop and own.ending.state is recorded.ending.state:
         is_same_launch = own.exited_at > (launch.began or 0)

@@ -184,7 +184,7 @@ class RecordedLaunch:
         """Whether its success is only that of a script which went on after training had failed."""
         if not (self.first and self.first.is_shell and ending and self.began):
             return False
-        return ending.state is not State.FINISHED and ending.time >= self.began
+        return ending.state is State.CRASHED and ending.time >= self.began
 
     def _as_ending(self, failure: LaunchFailure | None) -> Ending | None:
         if failure is None or self.first is None or self.began is None:
