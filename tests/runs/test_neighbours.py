@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from tests.support.scripts import HAS_EXIT_STATUS, Scripts
+from tests.support.scripts import HAS_EXIT_STATUS
 from tests.support.world import TRACEBACK, World
 from training_exporter.machine.processes.identity import Identities
 from training_exporter.stack.demo.event_writer import EventWriter
@@ -55,14 +55,6 @@ def world(tmp_path, monkeypatch):
     monkeypatch.setattr(Identities, "start_time", start_time)
     yield world
     world.stop()
-
-
-@pytest.fixture
-def scripts(world):
-    scripts = Scripts(world)
-    world.start()
-    yield scripts
-    scripts.stop_all()
 
 
 def serve(world, scripts, log):
