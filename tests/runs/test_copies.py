@@ -135,13 +135,13 @@ def test_the_fresh_time_of_a_copied_checkpoint_does_not_make_a_run_running(world
     assert world.start().states == {"a": "inactive"}
 
 
-@pytest.mark.parametrize("copy", ["a/failed.log", "backup/train.log"])
-def test_a_copy_of_a_short_crashed_log_pages_nobody_again(world, copy):
+@pytest.mark.parametrize(("copy", "paged"), [("a/failed.log", {"a"}), ("b/train.log", {"a", "b"})])
+def test_the_same_short_crashed_log_pages_again_only_in_another_folder(world, copy, paged):
     print_steps(world.start(), "a/train.log", range(1, 21))
     log = world.write("a/train.log", OOM)
     since = idle(world, 600).runs["a"].state_since
     world.write(copy, log.read_bytes())
-    assert pages(idle(world, HOUR)) == {"a": "crashed"}
+    assert pages(idle(world, HOUR)) == dict.fromkeys(paged, "crashed")
     assert world.runs["a"].state_since == since
 
 

@@ -30,4 +30,5 @@ def _opening(source: SourceSummary) -> bytes:
 
 
 def _ending(source: SourceSummary) -> object:
-    return source.ending and (source.ending.state, source.ending.message)
+    """With its folder: in another, the same failure may well be that of the same job run again."""
+    return source.ending and (source.folder, source.ending.state, source.ending.message)
