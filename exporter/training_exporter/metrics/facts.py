@@ -34,9 +34,7 @@ def _is_recent(time: float | None, now: float) -> bool:
 
 
 def _of_incident(incident: Incident) -> tuple[str, ...]:
-    step, value = incident.step, incident.value
-    if incident.peak_step is not None and incident.peak_value is not None:
-        step, value = incident.peak_step, incident.peak_value
+    step, value = incident.worst
     beside = ", ".join(f"{tag} = {_figure(other)}" for tag, other in incident.beside)
     expected = _figure(incident.expected)
     return incident.kind.value, incident.tag, str(step), _figure(value), expected, beside

@@ -1,7 +1,7 @@
 """Finds jobs that have logged nothing yet: they loaded a framework or hold a card."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from training_exporter.machine.processes.cache import Process, ProcessCache
 from training_exporter.machine.processes.output import console_files, processes_writing
@@ -14,7 +14,10 @@ _TURNS_BETWEEN_OLD_CHECKS = 6
 
 
 def find_printers(
-    cache: ProcessCache, roots: tuple[str, ...], skipped: Container[str] = ()
+    cache: ProcessCache,
+    roots: tuple[str, ...],
+    skipped: Container[str] = (),
+    is_wanted: Callable[[Process], bool] = lambda _process: True,
 ) -> Iterator[tuple[str, Process]]:
     """Each file under the roots that a possible trainer prints to, with that process."""
     folders = tuple(root.rstrip("/") + "/" for root in roots)
@@ -22,7 +25,7 @@ def find_printers(
         if (file.startswith(folders) or file in roots) and file not in skipped:
             for process in processes_writing(cache, frozenset([file])):
                 is_trainer = cache.role(process) is ProcessRole.TRAINER
-                if is_trainer and file in console_files(cache, [process]):
+                if is_trainer and is_wanted(process) and file in console_files(cache, [process]):
                     yield file, process
 
 

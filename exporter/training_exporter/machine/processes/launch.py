@@ -77,9 +77,10 @@ class Launch:
         return set(found.values())
 
     def exit(self, anchors: Iterable[ProcessId]) -> Exit:
-        own, driven = self._exit_of(self.members.union(anchors)), self._driven or set()
-        if self._exit_of(driven).status != -signal.SIGTERM:  # As a script ends its helper.
-            own = self._exit_of(self.members.union(anchors, driven))
+        driven = self._driven or set()
+        if self._exit_of(driven).status == -signal.SIGTERM:  # As a script ends its helper.
+            driven = set()
+        own = self._exit_of(self.members.union(anchors, driven))
         if own.status != -signal.SIGTERM:
             return own
         # That is how torch.multiprocessing.spawn ends the other ranks when one has failed.

@@ -4,6 +4,7 @@ import socket
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,10 +76,9 @@ class ProcessTable:
         except OSError:
             return {}
         found = defaultdict(list)
-        for file, process in find_printers(self._cache, roots, skipped):
-            if is_candidate(self._cache, process, on_cards):
-                # It may die before its run is looked at.
-                found[file].append(self._keep_exit(process))
+        is_wanted = partial(is_candidate, self._cache, on_cards=on_cards)
+        for file, process in find_printers(self._cache, roots, skipped, is_wanted):
+            found[file].append(self._keep_exit(process))  # It may die before its run is looked at.
         return found
 
     def printers(self, roots: tuple[str, ...]) -> list[Printer]:

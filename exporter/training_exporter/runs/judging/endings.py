@@ -10,7 +10,7 @@ from training_exporter.runs.run import Run
 from training_exporter.sources.summary import Milestone, Moment, SourceSummary
 
 # Other ranks and other files go on for a moment after the end.
-_SAME_MOMENT = 3.0
+SAME_MOMENT = 3.0
 # A file's time says little about its last step: the job may have printed on, or been copied.
 _SAME_MOMENT_BY_FILE_TIME = 600.0
 _SAME_INCIDENT = 3_600.0
@@ -55,7 +55,7 @@ def ending_in_former_logs(
         # While it may be alive, only an ending that closed a launch can be its own.
         shared = [*log.withdrawn_endings, log.ending] if gone_at else []
         found += filter(None, (*log.earlier_endings, *shared))
-    earliest, latest = (last_step or 0) - _SAME_MOMENT, gone_at or (last_step or 0) + _SAME_INCIDENT
+    earliest, latest = (last_step or 0) - SAME_MOMENT, gone_at or (last_step or 0) + _SAME_INCIDENT
     return min(
         (e for e in found if earliest <= e.time <= latest), key=lambda e: e.time, default=None
     )
@@ -65,8 +65,8 @@ def ending_before_last_flush(run: Run, gone_at: float) -> Ending | None:
     """A dying process prints its traceback first, and then the steps that it had buffered."""
     for source in run.sources:
         for ending in source.withdrawn_endings[-1:]:
-            is_last_write = ending.time > (source.time_of(Milestone.STEP) or 0) - _SAME_MOMENT
-            if is_last_write and 0 <= gone_at - ending.time + _SAME_MOMENT < LAST_WORDS:
+            is_last_write = ending.time > (source.time_of(Milestone.STEP) or 0) - SAME_MOMENT
+            if is_last_write and 0 <= gone_at - ending.time + SAME_MOMENT < LAST_WORDS:
                 return ending
     return None
 
@@ -111,7 +111,7 @@ def believable_launch(source: SourceSummary) -> Moment | None:
 def _is_after(sign: Moment, time: float, file_time: float) -> bool:
     if sign.guessed:
         return sign.time > max(time, file_time) + _SAME_MOMENT_BY_FILE_TIME
-    return sign.time > time + _SAME_MOMENT
+    return sign.time > time + SAME_MOMENT
 
 
 def _root_cause(endings: list[Ending]) -> Ending | None:
@@ -124,7 +124,7 @@ def _root_cause(endings: list[Ending]) -> Ending | None:
         rank: float
         if ending.state is State.CRASHED:
             is_over = finished is not None and (
-                ending.secondary or ending.time < finished - _SAME_MOMENT
+                ending.secondary or ending.time < finished - SAME_MOMENT
             )
             rank = 3 if is_over else 1
         elif ending.state is State.ENDED:  # Launchers end the other ranks with SIGTERM.

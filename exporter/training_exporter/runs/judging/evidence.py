@@ -10,6 +10,7 @@ from training_exporter.core.processes import Job
 from training_exporter.core.snapshot import Restart
 from training_exporter.core.vocabulary import Cause, State
 from training_exporter.runs.judging.endings import (
+    SAME_MOMENT,
     believable_launch,
     ending_before_last_flush,
     ending_in_former_logs,
@@ -31,7 +32,6 @@ from training_exporter.runs.judging.threshold import knows_pace, stall_threshold
 from training_exporter.runs.run import Run
 from training_exporter.sources.summary import Milestone, SourceSummary
 
-_SAME_MOMENT = 3.0
 _SAME_WRITE = 60.0
 _SIGNS_OF_LIFE = (Milestone.PROGRESS, Milestone.LAUNCH, Milestone.ENDING)
 _POINTS_AT_BIRTH = 1_000  # No job logs this many before we first look.
@@ -220,7 +220,7 @@ def _stated_ending(
 def _began_after(run: Run, time: float) -> bool:
     """Whether it has files of its own, none of which has shown progress or was there by then."""
     return run.has_events and all(
-        one.time_of(Milestone.PROGRESS) is None and (one.first_output or 0) > time - _SAME_MOMENT
+        one.time_of(Milestone.PROGRESS) is None and (one.first_output or 0) > time - SAME_MOMENT
         for one in run.own_sources
     )
 

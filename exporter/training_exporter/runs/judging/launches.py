@@ -7,13 +7,13 @@ from training_exporter.core.observations import Ending
 from training_exporter.core.processes import Exit, Job
 from training_exporter.core.snapshot import Restart
 from training_exporter.core.vocabulary import State
+from training_exporter.runs.judging.endings import SAME_MOMENT
 from training_exporter.runs.judging.evidence import Evidence
 from training_exporter.runs.judging.exits import LAST_WORDS, RecordedLaunch, ending_of, has_failed
 from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.judging.resources import Resources
 from training_exporter.runs.run import Run
 
-_SAME_MOMENT = 3.0
 _LONGEST_START = 1_800.0
 
 
@@ -89,10 +89,10 @@ def count_restarts(
     memory = _with_failure(memory, facts.failure, facts.failure_is_final)
     memory = _with_failure(memory, facts.previous_failure, True)
     failure = memory.failure
-    has_stepped = failure is not None and (facts.last_step or 0) > failure.time + _SAME_MOMENT
+    has_stepped = failure is not None and (facts.last_step or 0) > failure.time + SAME_MOMENT
     relaunched_at = max(facts.own_launch or 0, memory.launch_noticed_at or 0)
     if memory.failure_is_final:
-        relaunched_at = max(relaunched_at, facts.last_own_sign - _SAME_MOMENT)
+        relaunched_at = max(relaunched_at, facts.last_own_sign - SAME_MOMENT)
     is_relaunched = failure is not None and relaunched_at > failure.time
     restarts = max(memory.restarts + is_relaunched, facts.restarts)
     if restarts > memory.restarts:
