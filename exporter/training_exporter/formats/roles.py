@@ -194,6 +194,11 @@ _MEASURES = {
     Role.LOSS: re.compile(r"mse|recon|nll|xent|b?ce|cross entropy|err [gd]|g (?:a|gan)"),
     Role.ACCURACY: re.compile(r"top|(?:m ap|map)(?: b)?"),
 }
+# What some call their loss, and others anything. Beside these words, only neutral ones may stand.
+_STAND_INS = re.compile(
+    r"(?:(?:sum |root )?squared? |abs(?:olute)? |recon\w* )?err(?:or)?|obj(?:ective)?(?: value)?"
+    r"|(?:cur|current) cost|cost|criterion|huber|smooth l|bp[bc]|[lj]|误 差"
+)
 _SHORT_FOR_LOSS = re.compile(r"(?:^|(?<=/))l_(?!rate|norm|inf)(?=[a-z])", re.IGNORECASE)  # `l_pix`
 _TRAINING_PREFIX = re.compile(
     r"^(?:train(?:ing)?[_/.]?|trn?_|fine_?tun(?:e|ing)_|(?:训练|訓練)集?_?)"
@@ -212,7 +217,8 @@ _TOTAL_OF_LOSSES = Guess(Role.LOSS, 70)
 _GENERATOR = Guess(Role.LOSS, _BY_MEASURE - 1)  # Just `G`, which is a loss only beside a `D`.
 # Just `train`. An accuracy begins below this range, or as a percentage above it.
 _OF_TRAINING, _FIRST_LOSSES = Guess(Role.LOSS, 30), (1, 15)
-_DOUBTFUL = (_TOTAL_OF_LOSSES, _GENERATOR, _OF_TRAINING)
+_STAND_IN = Guess(Role.LOSS, 35)
+_DOUBTFUL = (_TOTAL_OF_LOSSES, _GENERATOR, _OF_TRAINING, _STAND_IN)
 _PLAYERS = _words("g gen generator"), _OPPONENT
 _SPELLING_SCORE = 50  # `dt` or `norm` gives way to a tag that says more.
 
@@ -263,6 +269,10 @@ def stated_role(key: TagKey) -> Role | None:
     """The role that the name gives, whatever else is logged."""
     guess = guess_role(key)
     return None if guess is None or any(guess is each for each in _DOUBTFUL) else guess.role
+
+
+def may_stand_for_loss(tag: str) -> bool:
+    return guess_role(TagKey("", tag)) is _STAND_IN
 
 
 def is_evaluation(key: TagKey) -> bool:
@@ -328,6 +338,9 @@ def _guess_by_words(words: frozenset[str], evaluation: bool) -> Guess | None:
 
 def _guess_by_measure(key: TagKey) -> Guess | None:
     name = " ".join(word for word in _spell_out(key) if word not in _NEUTRAL)
+    is_numbered = any(map(str.isdigit, key.tag))  # `err5` is a share, and `l2` may be a norm.
+    if _STAND_INS.fullmatch(name) and (name == "smooth l" or not is_numbered):
+        return _STAND_IN
     return next(
         (Guess(r, _BY_MEASURE) for r, one in _MEASURES.items() if one.fullmatch(name)), None
     )

@@ -79,9 +79,9 @@ class Measurements:
         self._losses: list[int] = []
         self._retired: frozenset[int] = frozenset()  # The losses of an earlier phase.
         self._order = 0
-        self._launch_order = 0
+        self.launch_order = 0  # So many points are from before the last launch or rollback.
         self._first_step = 0
-        self._is_relaunched = False
+        self.awaits_point = False  # All its points are an earlier launch's.
 
     def add(self, writer: TagWriter, scalars: Scalars, times: Floats) -> None:
         table, steps, values = self.table, scalars.steps, scalars.values
@@ -126,10 +126,10 @@ class Measurements:
     def relaunch(self, time: float) -> None:
         self.pace.interrupt()
         self._last_point = None
-        if self._order > self._launch_order:
+        if self._order > self.launch_order:
             self.launches_with_points += 1
-            self._launch_order = self._order
-            self._is_relaunched = True
+            self.launch_order = self._order
+            self.awaits_point = True
             self.loss.begin_launch()
             self.account.relaunch()
             self.detectors.relaunch()
@@ -137,7 +137,7 @@ class Measurements:
                 self.listener(Launch(time))
 
     def _follow_phases(self) -> None:
-        retired = self.table.earlier_phase(self._losses, self._launch_order)
+        retired = self.table.earlier_phase(self._losses, self.launch_order)
         if retired != self._retired:
             self._retired = retired
             self._assign_roles(may_start_again=False)
@@ -230,12 +230,12 @@ class Measurements:
         backwards = (steps[1:] < steps[:-1]).nonzero()[0] + 1
         if len(backwards) or (self.pacing_step is not None and steps[0] < self.pacing_step):
             self.rollbacks += 1
-            self._launch_order = int(track.order[backwards[-1] if len(backwards) else 0])
+            self.launch_order = int(track.order[backwards[-1] if len(backwards) else 0])
         if self.pacing_step is None:
             self._first_step = int(steps[0])
-        elif self._is_relaunched and steps[0] <= self._first_step:
+        elif self.awaits_point and steps[0] <= self._first_step:
             self.pace = self.pace.begun_afresh()  # Perhaps after a quick trial.
-        self.pacing_step, self._is_relaunched = int(steps[-1]), False
+        self.pacing_step, self.awaits_point = int(steps[-1]), False
         self.pace.add(steps, track.times)
         self.account.add(steps, track.times)
         if Role.STEP_DURATION not in self.roles:
@@ -253,11 +253,15 @@ class Measurements:
         elif before and steps[0] > before[0] and times[0] > before[1]:
             self.measured_speed.add(steps, (times - before[1]) / (steps - before[0]))
 
+    def is_current(self, role: Role) -> bool:
+        """Whether it has been logged since the last launch or rollback."""
+        slot = self.roles[role].slot if role in self.roles else DROPPED
+        return self._last_orders.get(slot, -1) >= self.launch_order
+
     def _current_step(self) -> int | None:
         """Tags that have not been logged again since a rollback are left out."""
         if self.pacing_step is not None:
-            slots = (self.roles[role].slot for role in _STEP_ROLES if role in self.roles)
-            current = (s for s in slots if self._last_orders.get(s, -1) >= self._launch_order)
+            current = (self.roles[role].slot for role in _STEP_ROLES if self.is_current(role))
             return max([self.pacing_step, *(int(self.table.steps[slot]) for slot in current)])
         table = self.table
         if not (self.training_points or self.evaluation_points):

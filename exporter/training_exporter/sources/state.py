@@ -11,7 +11,7 @@ from training_exporter.config.runs import RunSettings
 from training_exporter.core import observations as observed
 from training_exporter.core.observations import Checkpoint, Ending, Mark, Observation, Skipped
 from training_exporter.core.text import is_secret_key, mask_secrets, shorten
-from training_exporter.core.vocabulary import State
+from training_exporter.core.vocabulary import Role, State
 from training_exporter.sources.measurements import Measurements
 from training_exporter.sources.pace import Pace
 from training_exporter.sources.tag_table import TagTable, TagWriter
@@ -109,10 +109,22 @@ class SourceState:
     @property
     def step(self) -> int | None:
         """For a log, whose bar and lines count alike, the further of the two."""
-        logged = self.measurements.step
+        logged = None if self.has_outrun_values else self.measurements.step
         if logged is None or self.bar_step is None:
             return self.bar_step if logged is None else logged
         return max(logged, self.bar_step)
+
+    @property
+    def has_outrun_values(self) -> bool:
+        """Whether a new launch counts training steps of its own, and has logged no loss yet.
+
+        A bare bar, or one beside an accuracy, may only test what the launch before has trained.
+        """
+        measured = self.measurements
+        if not measured.awaits_point or self.bar_step is None or measured.is_current(Role.ACCURACY):
+            return False
+        has_crashed = self.ending is not None and self.ending.state is State.CRASHED
+        return has_crashed or measured.is_current(Role.EPOCH) or bool(measured.declared_framework)
 
     def _date(self, time: float, arrival: float) -> float:
         if not (isfinite(time) and time > 0):

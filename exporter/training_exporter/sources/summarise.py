@@ -24,6 +24,7 @@ def summarise(files: SourceFiles, state: SourceState, clock: SourceClock) -> Sou
     measured, offset = state.measurements, clock.offset
     arrivals = clock.arrivals.summary(0)
     held_back = state.buffered_seconds and max(state.buffered_seconds, arrivals.usual_gap or 0)
+    scalars = measured.table.latest(after=measured.launch_order if state.has_outrun_values else 0)
 
     def ours(one: _Dated) -> _Dated:
         return replace(one, time=one.time + offset) if offset else one
@@ -41,8 +42,8 @@ def summarise(files: SourceFiles, state: SourceState, clock: SourceClock) -> Sou
         step=state.step,
         first_step=state.first_step,
         planned_steps=state.planned_steps,
-        values=measured.named_values(),
-        scalars=measured.table.latest(),
+        values={role: one for role, one in measured.named_values().items() if one.tag in scalars},
+        scalars=scalars,
         tensors=dict(measured.tensors),
         loss=measured.loss.summary(),
         curves={

@@ -81,8 +81,10 @@ class TagTable:
         if len(self.keys) > known:
             self._grow(self.keys[known:])
 
-    def latest(self) -> dict[str, Scalar]:
-        rows = map(Scalar, self.points.tolist(), self.steps.tolist(), self.values.tolist())
+    def latest(self, after: int = 0) -> dict[str, Scalar]:
+        """Of the tags that have been logged since the first `after` points."""
+        points = self.points * (self.ends > after) if after else self.points
+        rows = map(Scalar, points.tolist(), self.steps.tolist(), self.values.tolist())
         return {name: row for name, row in zip(self.names, rows, strict=True) if row.points}
 
     def _may_have_role(self, key: TagKey) -> bool:

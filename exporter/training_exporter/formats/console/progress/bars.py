@@ -274,7 +274,10 @@ class Bars:
         is_new = position.total not in self._side_totals
         has_died = self._emitter.has_died and is_new and not position.count
         was_preparation = main.is_complete and not main.is_proven and is_new
-        if not (has_died or was_preparation or Merit.of(layout) > main.merit):
+        # A notebook's copy keeps few draws, so an evaluation's bar may come before the Trainer's.
+        is_longer = position.count > main.step and self.is_single_pass and not layout.nested
+        was_evaluation = is_longer and main.is_complete and layout.purpose is Purpose.UNKNOWN
+        if not (has_died or was_preparation or was_evaluation or Merit.of(layout) > main.merit):
             return None
         self._earlier = main if was_preparation else None
         if self.counts_steps and (has_died or main.step > max(position.count, 1)):

@@ -172,7 +172,8 @@ class MetricLines:
         if step != self.step:
             self._moves, self._epochs_alone = 1 if self._epochs_alone else self._moves + 1, []
         self.stride, self.step = step - self.step or self.stride, step
-        if layout.shows_training or layout.framework or keys.EVAL_LOSS in layout.tags:
+        is_training = layout.shows_training and not layout.may_be_solver
+        if is_training or layout.framework or keys.EVAL_LOSS in layout.tags:
             self._emitter.prove_training(layout.framework)
         if is_alone:
             self._emitter.plan(counter.planned())
@@ -221,7 +222,8 @@ class MetricLines:
         counter = self.counter
         if counter is None or layout.counter != self.counter_name or self._emitter.ending:
             return False
-        if self.follows_evaluation_heading and position.count <= counter.count:
+        is_evaluating = self.follows_evaluation_heading and "train" not in layout.loss_key
+        if is_evaluating and position.count <= counter.count:
             is_in_epoch = position.epoch is not None or counter.is_under_same_heading
             restarts = counter.per_epoch or layout.counter == "batch"
             if is_in_epoch and restarts and position.epoch == counter.epoch:

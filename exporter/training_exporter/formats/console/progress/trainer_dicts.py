@@ -9,7 +9,7 @@ from collections import deque
 from typing import NamedTuple
 
 from training_exporter.core.arrays import Floats, Ints
-from training_exporter.formats.console.emitter import Emitter
+from training_exporter.formats.console.emitter import MAX_STEP, Emitter
 from training_exporter.formats.console.progress.bars import Bars
 from training_exporter.formats.console.progress.global_step import EpochHeading
 from training_exporter.formats.console.recognition import keys
@@ -19,6 +19,7 @@ MAX_WAITING = 4096
 MAX_EPOCH = 1e9
 _EPOCH_ROUNDING = 0.00501  # transformers 4 prints two decimals,
 _EPOCH_PRECISION = 0.000501  # and transformers 5 four digits.
+_RATE_ROUNDING = 0.0005
 ALWAYS_DRAWN_SECONDS = 0.25  # A bar slower than this is never behind.
 
 _Number = float | Floats
@@ -66,6 +67,9 @@ class TrainerDicts:
             tags, values, time, epoch if 0 < epoch < MAX_EPOCH else 0.0, layout.shows_training
         )
         bar = self._bars.main
+        if keys.RUN_TOTALS[1] in tags:
+            self._sum_up(*(dict(zip(tags, values, strict=True)).get(t, 0) for t in keys.RUN_TOTALS))
+            return
         if bar is None:
             if entry.is_training:
                 self._epoch_without_bar = entry.epoch
@@ -137,6 +141,20 @@ class TrainerDicts:
         planned, epochs = self._emitter.planned, self._heading.epochs
         estimate = round(entry.epoch * planned / epochs) if planned and epochs else 0
         return max(min(estimate, planned or 0), self.step + entry.is_training)
+
+    def _sum_up(self, seconds: float, rate: float, epoch: float) -> None:
+        """The last dict's speed tells the steps, where no bar or banner has."""
+        steps, slack = seconds * rate, seconds * (_RATE_ROUNDING + _EPOCH_PRECISION * rate) + 1
+        bar, emitter = self._bars.main, self._emitter
+        is_known = not bar.is_complete if bar else bool(emitter.planned)
+        if is_known or not max(emitter.step or 0, emitter.planned or 0) + slack < steps < MAX_STEP:
+            return
+        self.release()
+        if not bar and self.step and self._epoch_without_bar == epoch:
+            counted = round(steps / self.step) * self.step  # The dicts came at even intervals.
+            steps = counted if abs(counted - steps) < slack else steps
+        emitter.plan(round(steps))
+        emitter.advance(round(steps))
 
     def _record(self, entry: _Dict, step: int) -> None:
         if entry.is_training:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from training_exporter.formats.console.recognition.dialects import DIALECTS
+from training_exporter.formats.console.recognition.failures import IDE_EXIT, IDE_EXIT_CUES
 from training_exporter.formats.console.recognition.matching import CuedRegex
 
 _AFTER_PREFIX = r"(?:^[\W\d]{0,60}|[\]|:>-] {1,4}\W{0,12}|(?:INFO(?::[\w.]+:|\s)|\])\W{0,12})"
@@ -19,7 +20,8 @@ _TRAINING = (
     r"(?: (?:and|&) (?:evaluation|testing|validation))?"
 )
 _FINISHED = CuedRegex(
-    "train|训练|tun|optimization|epochs|entrena|treina|entraî|학습|学習|訓練|selesai",
+    "train|训练|tun|optimization|epochs|entrena|treina|entraî|학습|学習|訓練|selesai"
+    "|бучение|luyện|tamamland|addestra",
     rf"{_AFTER_PREFIX}(?:(?:{_TRAINING}|all (?:\d+ )?epochs) (?:is |are |has |have |was )?"
     r"(?:been )?(?:successfully )?(?:complete[ds]?|finish(?:ed)?|done"
     r"|end(?:ed|s)?|over|succe(?:eded|ssful)|concluded)"
@@ -29,7 +31,9 @@ _FINISHED = CuedRegex(
     r"|model trained successfully|entrenamiento (?:completado|finalizado|terminado)"
     r"|treinamento (?:concluído|finalizado)|entraînement terminé|training abgeschlossen"
     r"|(?:training|pelatihan) selesai"
-    r"|학습 완료|学習完了)(?: successfully| normally)?"
+    r"|\wбучение (?:завершено|окончено)|huấn luyện hoàn (?:tất|thành)|eğitim tamamlandı"
+    r"|addestramento completato|학습이? (?:완료|종료)(?:되었습니다)?|学習完了)"
+    r"(?: successfully| normally)?"
     r"(?:\W*$|[.!！。,，:;；](?!.{0,8}\d%)| (?:in|after) \d| at \d\d[\d:/-]{2}| \d{4}[/-]\d\d[/-]"
     r"| (?:[-|(—]|with|and) ?(?:the )?(?:best|final|total|took|model|sav))",
 )
@@ -46,13 +50,14 @@ _STOPPED_EARLY = CuedRegex(
     r"|ped)?(?: (?:was |is )?(?:triggered|activated|reached))?"
     r"|(?:Training )?stopp(?:ing|ed) (?:training )?early|触发早停(?:机制)?)"
     r"(?: after \d+ epochs(?: (?:without|with no|of no) \w+)?)?"
-    r"(?:[.!, ]{1,8}(?:(?:at|after|on) (?:epoch|step|iter\w*):? \d|(?:at|@) \d+ epoch)(?!.*\bif\b)"
+    r"(?:[.!, ]{1,8}(?:(?:at|after|on|in) (?:epoch|step|iter\w*):? \d|(?:at|@) \d)(?!.*\bif\b)"
     r"|[.!！。]*\s*$| (?:due to|because)"
-    r"|(?:[.!！,，:]| with| \() ?(?:best|no|val|训练|(?:stopping|ending) (?:at|training)))",
+    r"|(?:[.!！,，:]{1,3}| with| \() ?(?:best|no|val|训练|(?:stopping|ending) (?:at|training)))",
 )
 _STOPS_ITSELF = CuedRegex(
-    "stopping",
-    r"(?:reached|improve|patience|converge).{0,80}[.,;!-] stopping(?: (?:the )?training)?\W*$"
+    "stop",
+    r"(?:reached|improve|patience|converge|no optimi).{0,80}[.,;!>-] (?:early[ -]|auto-)?"
+    r"stop(?:ping|ped)?(?: (?:the )?training)?(?: early| triggered)?\W*$"
     r"|\bStopping training (?:due to|because|as) .{0,40}(?:max_|improve|patience)",
 )
 # How torchvision's reference scripts end, and with them DETR, DeiT, MAE and Swin.
@@ -61,16 +66,19 @@ _TOTAL_TIME = CuedRegex(
 )
 # Scripts also print these after one epoch or one file, or in a `finally`.
 _SIGNS_OFF = CuedRegex(
-    "done|finish|complete|time|took|final|end|完成|耗时|用时",
+    "done|finish|complete|time|took|final|end|完成|结束|耗时|用时",
     r"(?:^[\W\d]{0,60}|(?:\]| -|INFO(?::[\w.]+)?):? {0,4}\W{0,12})"
     r"(?:(?:all |job |run |experiment |script )?(?:done|finish(?:ed)?|completed?|完成)"
     r"(?: successfully)?(?:\W*$|[.!] (?:best|total|final)| in \d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
     r"|all done! |all (?:experiments|runs|jobs) (?:done|finished|completed?)\W*$"
-    r"|(?:job|run|experiment|script) (?:done|finished|completed|ended)(?: at| on|:).{0,32}\d:\d\d"
+    r"|(?:(?:job|run|experiment|script) )?(?:done|finished|completed|ended)(?: at| on|:)"
+    r" [\w /-]{0,24}\d:\d\d|loss for final step"
     r"|(?:total|overall) (?:train(?:ing)?|run(?:ning)?|elapsed|execution)?[ _]?time\b.{0,24}\d"
     r"|training time: ?\d+:\d\d:\d\d"
     r"|training took \d|(?:sav(?:ed|ing) (?:the )?final model|final model saved)\b"
-    r"|(?:训练)?总[耗用]时|\w{0,8}训练(?:测试|任务|流程|过程|实验)已?完成\W*$)",
+    r"|sav(?:ed|ing) .{0,160}[_/]final\.\w+\s*$"
+    r"|[^\W\d轮]{0,4}训练[^\W\d轮批步]{0,6}(?:完成|结束)(?:\W*$| ?[(（,，!！])"
+    r"|(?:训练)?总[耗用]时)",
 )
 _TOOK = CuedRegex("training time", rf"{_AFTER_PREFIX}Training time ?[:=] ?\d")
 # Any sentence in which training is over, whatever else it says.
@@ -100,7 +108,7 @@ _EVALUATING = CuedRegex(
     r"(?:^[\W\d]{0,60}|(?:\]| -|INFO):? \W{0,12})(?:(?:now|start(?:ing)?|begin|running) )?"
     r"(?:evaluati(?:ng|on)|validati(?:ng|on)|testing|开始(?:验证|测试|评估))(?: [a-z ]{1,30})?\W*$",
 )
-_EXITED_WELL = CuedRegex("process finished", r"^Process finished with exit code (\d)\s*$")
+_EXITED_WELL = CuedRegex(IDE_EXIT_CUES, rf"{IDE_EXIT}(\d+)\s*$")
 _ENDS = (_ALL_EPOCHS_DONE, _STOPPED_EARLY, _STOPS_ITSELF, _TOTAL_TIME)
 _TIME_LEFT = re.compile(r"\beta\W{1,3}(?:(\d{1,4}) days?, )?(\d{1,4}):(\d\d):\d\d", re.IGNORECASE)
 _EPOCHS = CuedRegex("num epochs", r"Num Epochs = (\d{1,9})")

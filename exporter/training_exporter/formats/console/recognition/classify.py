@@ -22,6 +22,7 @@ from training_exporter.formats.console.recognition.matching import CuedRegex
 from training_exporter.formats.console.recognition.pairs import read_pairs
 from training_exporter.formats.console.recognition.sieve import Sieve
 from training_exporter.formats.console.recognition.tqdm_bars import TIMING, read_bar
+from training_exporter.formats.roles import may_stand_for_loss
 
 ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 MAX_MESSAGE_CHARS = 4096
@@ -70,7 +71,7 @@ _RECALLS = re.compile(
     r"(?![a-z/.-])|保存|最佳|最优|加载",
     re.IGNORECASE,
 )
-_EPOCH_TIME = re.compile("took|epoch_time", re.IGNORECASE)
+_EPOCH_TIME = re.compile("took|time|elapsed", re.IGNORECASE)
 _HELD_OUT = ("val", "valid", "validation", "test", "eval", "dev")
 _MANY_VALUES = 3
 _SPEEDS = frozenset({keys.DURATION, keys.SAMPLE_RATE, keys.TOKEN_RATE})
@@ -209,21 +210,22 @@ def _read_general(text: str) -> Draft | None:
         draft.shows_training |= not any("time" in name for name in names)
     if (draft.epoch or draft.step) and "train" in names and not names.isdisjoint(_HELD_OUT):
         draft.shows_training = True
+    if (draft.epoch or draft.step) and not draft.shows_training and _has_stand_in(measured, text):
+        # Solvers count their iterations and print an error too.
+        draft.shows_training, draft.may_be_solver = True, not draft.epoch
     is_placed = draft.step or (draft.epoch and "epochs" not in text.lower())
     if _SETTING.search(text) and not (is_placed and draft.shows_training):
         return None
     if _PLANNED_COUNT.search(text) and not (draft.shows_training or draft.epoch):
         return None
     has_role = any(value.tag.removeprefix("eval_") in keys.ROLES for value in draft.values)
-    if draft.epoch and not draft.step:
-        # "Epoch 5 of 10 took 3.2s" heads its values.
-        draft.values = [value for value in draft.values if not _EPOCH_TIME.fullmatch(value.tag)]
     has_loss = any(re.search("(?i)loss$|_loss_", value.tag) for value in draft.values)
     if has_role or (draft.shows_training and (draft.step or draft.epoch or has_loss)):
         return draft
-    if draft.epoch and not draft.step and draft.epochs and _has_results(measured):
+    if draft.epoch and not draft.step and draft.epochs and _results(measured) > 1:
         return draft
-    if draft.epoch and not draft.step and not draft.values:
+    if draft.epoch and not draft.step and not _results(measured):
+        draft.values = []  # "Epoch 5 of 10 took 3.2s" heads its values.
         return draft if _is_heading(text[: draft.epoch[0]]) else None
     if not (draft.step and draft.total):
         return None
@@ -231,8 +233,15 @@ def _read_general(text: str) -> Draft | None:
     return draft if draft.epoch or draft.purpose is Purpose.OTHER else None
 
 
-def _has_results(measured: list[Value]) -> bool:
-    return sum("time" not in value.tag.lower() for value in measured) > 1
+def _has_stand_in(measured: list[Value], text: str) -> bool:
+    return any(
+        may_stand_for_loss(tag) and not text[end:].lstrip().startswith("%")
+        for tag, (_, end), _, _ in measured
+    )
+
+
+def _results(measured: list[Value]) -> int:
+    return sum(not _EPOCH_TIME.search(value.tag) for value in measured)
 
 
 def _is_bare_counter(draft: Draft, text: str) -> bool:

@@ -149,12 +149,23 @@ def _read_lightning(match: re.Match[str]) -> Draft:
     return draft
 
 
+def _read_lightning_checkpoint(match: re.Match[str]) -> Draft:
+    """With the bar switched off, `ModelCheckpoint` alone says where training is."""
+    values = [column_value(match[2], match.span(3), "")] if match[3] else []
+    return Draft(step=match.span(1), counter="global", per_epoch=False, values=values)
+
+
 _LIGHTNING = Dialect(
     "lightning",
     lines={
         CuedRegex(
             " 0:00:00 ", r"^Epoch (0{1,9})(?:/-?0+)? +[^\w ][^\w]* (0{1,15})/(0{1,15}) [0:]+ \W "
-        ): _read_lightning
+        ): _read_lightning,
+        CuedRegex(
+            ", global step 0",
+            r"Epoch 0+, global step (0{1,15}): '?([\w/.-]+)'? "
+            r"(?:reached (-?0+\.0+|nan)|was not in)",
+        ): _read_lightning_checkpoint,
     },
     banner=CuedRegex("lightning", r"lightning(?:/pytorch)?/trainer/trainer\.py\", line"),
     launch=CuedRegex("gpu available: ", r"GPU available: (?:True|False).{0,12}, used: "),
@@ -217,7 +228,14 @@ def _read_huggingface(match: re.Match[str]) -> Draft | None:
     if swift := _SWIFT_STEP.search(text):
         draft.step, draft.total, draft.counter = swift.span(1), swift.span(2), "global"
     if match[0].lower().startswith("train_runtime", len("{'")):
-        draft.values, draft.shows_training = [], False  # Means over the whole run.
+        # The others are means over the whole run.
+        named = (value._replace(tag=value.tag.lower()) for value in draft.values)
+        draft.values = [value for value in named if value.tag in keys.RUN_TOTALS]
+        draft.shows_training = False
+    elif not (draft.step or "|" in text[: match.start()]):  # A bar has counters too.
+        before = read_pairs(text, 0, match.start())
+        if before.step or before.epoch:
+            return None  # A loop's own line.
     if not draft.step:
         draft.form = Form.TRAINER_DICT
     return draft
@@ -370,6 +388,7 @@ _UNNAMED = Dialect(
         CuedRegex(" rate, ", rf"^ *(0{{1,9}}): {_FLOAT}, \S+ avg(?: loss)?, {_FLOAT} rate"): (
             _read_darknet
         ),
+        CuedRegex("avg (iou", r"Region 0+ Avg \(IOU"): lambda match: Draft(),  # Of one layer.
         # A short number in brackets is more often a rank.
         CuedRegex(
             "0]\t|00] | 0] ",

@@ -160,12 +160,14 @@ _SIGNALLED = _shell_says(
     "killed|segmentation fault|aborted|abort trap|bus error|illegal instruction"
     "|floating point exception|已杀死|段错误|已放弃"
 )
+IDE_EXIT_CUES = "process finished|进程已结束"
+IDE_EXIT = r"^(?:Process finished with exit code|进程已结束.退出代码为?) ?"  # PyCharm's.
 _SAW_SIGNAL = CuedRegex(  # An IDE, GNU time, glog or systemd did.
-    "by signal|process finished|received by pid|main process exited",
+    f"by signal|{IDE_EXIT_CUES}|received by pid|main process exited",
     r"\(interrupted by signal \d+: ?SIG(?:KILL|SEGV|ABRT)|^Command terminated by signal \d"
     r"|^\*\*\* SIG(?:SEGV|ABRT|BUS|FPE|ILL) .{0,24}received by PID"
     r"|: Main process exited, code=\w+, status=\d+/(?:KILL|SEGV|ABRT|BUS)"
-    r"|^Process finished with exit code -\d+ \(\dxC",  # Windows has statuses for faults.
+    rf"|{IDE_EXIT}(?:13[4-9]\s*$|-\d+ \(\dxC)",  # Windows has statuses for faults.
 )
 _TERMINATED = CuedRegex(
     "sigterm",
@@ -195,8 +197,8 @@ _NATIVE_EXCEPTION = CuedRegex(
     r"^\s*what\(\): |watchdog thread terminated with exception|^F\d{4} .{0,80}\] Check failed: ",
 )
 _TASK_FAILED = CuedRegex(
-    "with exit code|main process exited",
-    r"srun: error: .{0,80}: Exited with exit code \d+|^Process finished with exit code [1-9]\s*$"
+    f"with exit code|{IDE_EXIT_CUES}|main process exited",
+    rf"srun: error: .{{0,80}}: Exited with exit code \d+|{IDE_EXIT}[1-9]\s*$"
     r"|: Main process exited, code=exited, status=\d+/FAILURE",
 )
 
@@ -283,7 +285,7 @@ DETAIL = CuedRegex(
 # A handler printed the error in place of a traceback.
 REPORTED = CuedRegex(
     "out of memory|training|训练|error occurred",
-    r"(?:CUDA|HIP|NPU) out of memory\. Tried to allocate"
+    r"(?:CUDA|HIP|NPU) out of memory\. Tried to allocate|^\s*CUDA error: out of memory"
     r"|\b(?:ERROR|CRITICAL|FATAL)\b.{0,160}(?:CUDA|HIP|NPU) out of memory"
     r"|(?:^\W*|[\]|:-] +|ERROR +)(?:Training (?:failed|crashed)"
     r"|(?:An? )?(?:unexpected )?(?:Error|Exception) (?:occurred )?(?:during|while|in) training"

@@ -12,6 +12,8 @@ EPOCH = Role.EPOCH.value
 DURATION = Role.STEP_DURATION.value
 TOKEN_RATE = Role.TOKENS_PER_SECOND.value
 SAMPLE_RATE = Role.SAMPLES_PER_SECOND.value
+# Of Hugging Face's last dict.
+RUN_TOTALS = ("train_runtime", "train_steps_per_second", EPOCH)
 ROLES = frozenset(role.value for role in Role)
 
 _GLOBAL_STEP = re.compile(

@@ -65,6 +65,7 @@ class Draft:
     first_epoch: int = 1
     step_scale: int = 1  # Of a step that is rounded to thousands or millions.
     shows_training: bool = False  # By a loss or reward, or because its dialect vouches for it.
+    may_be_solver: bool = False  # It shows that only by a word such as "error".
     is_bare_counter: bool = False  # Little but a step. Its values may follow on other lines.
     may_hide_nan: bool = False  # Megatron leaves a loss that is NaN out of its line.
     has_decimal_comma: bool = False
@@ -118,7 +119,7 @@ class LineLayout:
         self.may_hide_nan, self.loss_key = draft.may_hide_nan, draft.loss_key
         self._comma = b"." if draft.has_decimal_comma else b""
         self.per_epoch, self.first_epoch = draft.per_epoch, draft.first_epoch
-        self.step_scale = draft.step_scale
+        self.step_scale, self.may_be_solver = draft.step_scale, draft.may_be_solver
         self.step, self.total = place(draft.step), place(draft.total)
         self.epoch, self.epochs = place(draft.epoch), place(draft.epochs)
         self.time, self.rank = place(draft.time), place(draft.rank)

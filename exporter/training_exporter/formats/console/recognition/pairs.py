@@ -7,7 +7,12 @@ from training_exporter.core.vocabulary import Role
 from training_exporter.formats.console.recognition import keys
 from training_exporter.formats.console.recognition.layout import Draft, Purpose, Span, Value
 from training_exporter.formats.console.recognition.matching import RANK, TIMESTAMP
-from training_exporter.formats.roles import names_opponents, normalise, spelt_role
+from training_exporter.formats.roles import (
+    may_stand_for_loss,
+    names_opponents,
+    normalise,
+    spelt_role,
+)
 
 _MAX_NUMBERS = 256
 _MAX_KEY_CHARS = 80
@@ -379,7 +384,7 @@ class _PairReader:
         first, _, rest = key.lower().partition(" ")
         is_one_name = " " not in rest.removesuffix(" loss")
         is_short = rest in ("", "loss") or (is_one_name and bool(_PHASE.fullmatch(first)))
-        is_short |= key.lower() == "cross entropy"
+        is_short |= key.lower() == "cross entropy" or may_stand_for_loss(key)
         return among_pairs and is_short and len(key) > 1 and not match["number"].isdigit()
 
     def _add(self, value: Value) -> None:

@@ -13,7 +13,8 @@ _AMOUNT = r"0{1,15}(?:\.0{1,3})?[kMGT]?"
 _COUNTS = re.compile(
     rf"(?<![0.])(?P<step>{_AMOUNT})(?:/(?P<total>{_AMOUNT}|\?)| ?[a-z]{{1,12}}) "
     r"\[[0:]{5,12}(?:<[0:?]{1,12})?, {1,8}(?:(?P<rate>0{1,9}(?:\.0{1,3})?)|\?)"
-    r"(?P<unit>[^,\]]{1,24})(?P<postfix>(?:[^\[\]]|\[[^\[\]]{0,80}\]){0,1500})\]",
+    r"(?P<unit>[^,\]]{1,24})(?P<postfix>(?:[^\[\]]|\[[^\[\]]{0,80}\]){0,1500})"
+    r"(?:\]|(?P<cut>(?<!\x1b)(?=\x1b?\[A|$)|(?=\x1b\[A)))",
     re.IGNORECASE,
 )
 TIMING = re.compile(r" \[0+:00[<:,]")
@@ -46,7 +47,10 @@ def read_bar(text: str) -> Draft | None:
     label = text[start:end].strip()
 
     draft = _read_label(text, start, end)
-    add_pairs(draft, text, *counts.span("postfix"))
+    first, last = counts.span("postfix")
+    if counts["cut"] is not None:  # By the terminal's edge, perhaps within a number.
+        last = max(first, text.rfind(",", first, last))
+    add_pairs(draft, text, first, last)
     draft.drop("v_num", "global_step")
     draft.form, draft.counter, draft.per_epoch = Form.BAR, "", None
     draft.step_scale = 1
