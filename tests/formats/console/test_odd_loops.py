@@ -13,6 +13,8 @@ def lines(template, counts=(10, 20, 30)):
     "template",
     [
         "[{n}] loss={loss}",
+        "step {n} train-loss, overall: {loss}",
+        "Iteration {n}\nLosses {{'tagger': {loss}}}",
         "{n} train loss: {loss}",
         "[1, {n}] train loss: {loss}",
         "INFO:root:count: {n}, loss:{loss}",

@@ -145,3 +145,10 @@ def test_an_earlier_launchs_loss_goes_when_the_next_one_trains(world, next_launc
 )
 def test_last_words(line, outcome):
     assert read(lines("step {n} loss {loss}") + line + "\n").outcome == outcome
+
+
+@pytest.mark.parametrize(("counter", "is_run"), [("epoch", True), ("iteration", False)])
+def test_a_table_of_errors_is_a_run_if_it_counts_epochs(world, counter, is_run):
+    world.write("a/history.csv", f"{counter},error\n" + lines("{n},{loss}"))
+    losses = [run.values[Role.LOSS].value for run in world.start().runs.values()]
+    assert losses == [3] * is_run

@@ -8,7 +8,7 @@ from itertools import pairwise
 from training_exporter.core.encoding import decode
 from training_exporter.core.vocabulary import Role
 from training_exporter.files.listing import Glance
-from training_exporter.formats.roles import names_opponents
+from training_exporter.formats.roles import may_stand_for_loss, names_opponents
 from training_exporter.formats.tables.columns import Counter, plain, role_of
 from training_exporter.formats.tables.points import Point, PointReader
 from training_exporter.formats.tables.rows import Row, RowReader, TooManyCells, header_in
@@ -109,6 +109,8 @@ def _is_foreign(rows: Sequence[Row], points: Sequence[Point]) -> bool:
 def _is_about_training(name: str, tags: set[str], counter: Counter | None) -> bool:
     roles = {role_of(tag) for tag in tags if not counter or tag != counter.name}
     roles |= {Role.LOSS} if names_opponents(tags) and is_named_like_metrics(name) else set()
+    if counter and counter.counts_epochs and is_named_like_metrics(name):
+        roles |= {Role.LOSS} if any(map(may_stand_for_loss, tags)) else set()
     if counter is None:
         return Role.LOSS in roles and bool(_CURVE_NAME(name))
     signs = (

@@ -91,7 +91,8 @@ _STEP_AFTER_LOSS = re.compile(
 _RANGE_START = re.compile(r"(?<=batch \[)0+-(?=0+\])", re.IGNORECASE)
 _EPOCH_TWICE = re.compile(r"epoch 0+ \(0+/0+\):\s*$", re.IGNORECASE)  # A heading.
 _DECIMAL_COMMA = re.compile(r"(?:loss|损失)\W{0,8}0+,0", re.IGNORECASE)
-_HEADS_TERMS = re.compile(r"loss(?:es)? ?[-:=\[({>]+ ?(?!nan|inf|tensor)[a-z]", re.IGNORECASE)
+_HEADS_TERMS = re.compile(r"loss(?:es)? ?[-:=\[({>,]+ ?(?!nan|inf|tensor)[a-z]", re.IGNORECASE)
+_ONLY_TERM = re.compile(r"loss(?:es)?[ :=]{0,3}\{'$", re.IGNORECASE)  # `Losses {'ner': 2.5}`
 _HEADS_PHASES = re.compile(  # `Loss: train 0.4, val 0.6`
     r"\bloss(?:es)? ?[-:=\[({>]+ ?train\w*\W{1,3}(?:[0.]+\W{1,3}[a-z]+\W{1,3})?$", re.IGNORECASE
 )
@@ -320,8 +321,9 @@ class _PairReader:
         speed = keys.role_of_unit(unit.lstrip("k ") if unit.startswith("k") else unit)
         role = role or speed
         is_first_value = self._draft.step and explicit and not self._draft.values
-        if key.lower() == "total" and (
-            is_first_value or _HEADS_TERMS.search(self._text, 0, match.start())
+        is_whole = key.lower() in ("total", "overall")
+        if (is_whole and (is_first_value or _HEADS_TERMS.search(self._text, 0, match.start()))) or (
+            self._text.startswith("}", match.end()) and _ONLY_TERM.search(self._text, 0, key_start)
         ):
             role = None if unit or match["number"].isdigit() else keys.LOSS
         if _PHASE.fullmatch(key) and _HEADS_PHASES.search(self._text, 0, match.start()):
