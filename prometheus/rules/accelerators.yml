@@ -67,8 +67,8 @@ groups:
 
   - record: card:resting
     expr: max by(instance,vendor,device)(accelerator_utilization_ratio <= 0.5)
-  - record: card:busy
-    expr: '0*card:resting or 1+0*last_over_time(card:resting[15m]) unless on(instance) card:unseen'
+  - record: card:uneven
+    expr: max by(instance,vendor,device)(accelerator_utilization_ratio and on(instance,vendor,device) last_over_time(card:resting[15m]))
   - record: card:idle_since
     expr: |
       (card:idle_since or time()+0*card:resting)
@@ -133,8 +133,9 @@ groups:
     expr: |
       card:emptied{run!=""}
       unless card:neighbour_left
-      unless on(instance,vendor,device)(
-        accelerator_job and on(job_id) run:just_over unless on(instance,vendor,device) training_run_device
+      unless (
+        card:lost_at and on(origin,run)(training_run_info{job_id!=""} and on(job_id) run:just_over)
+        unless on(instance,vendor,device) training_run_device
       )
     labels: {condition: low_under_run}
   - record: card:finding
@@ -344,18 +345,14 @@ groups:
       )
     labels: {condition: full, trend: rising}
 
-  - record: card:memory_floor
-    expr: min_over_time(card:used_ratio[15m])
   - record: card:memory_rise
-    expr: card:memory_floor-card:memory_floor offset 15m > 0.0002 > 0.0104166666667*clamp_min(1-card:used_ratio,0)
+    expr: min_over_time(card:used_ratio[15m])-min_over_time(card:used_ratio[15m] offset 15m) > 0.0002 > 0.0104166666667*clamp_min(1-card:used_ratio,0)
 
   # Many crossings, so that one start, stop or evaluation is not enough.
   - record: card:swinging
     expr: |
-      max by(instance,vendor,device)(
-        avg_over_time(accelerator_utilization_ratio[15m]) < 0.75
-        and stddev_over_time(accelerator_utilization_ratio[15m]) > 0.25
-      ) and changes(card:busy[15m]) >= 6 unless card:light
+      avg_over_time(card:uneven[15m]) < 0.75 and stddev_over_time(card:uneven[15m]) > 0.25
+      and changes((card:uneven > bool 0.5)[15m:]) >= 6 and card:uneven offset 10m unless card:light
 
   # A power cap and the driver's own thermal management are usual under full load.
   - record: card:braked

@@ -202,10 +202,8 @@ groups:
       0*max by(origin,run,instance)(training_run_resident_memory_bytes)
       + on(instance) group_left() max by(instance)(training_exporter_host_memory_available_bytes)
       or max by(origin,run,instance)(training_run_resident_memory_bytes)
-  - record: run:memory_floor
-    expr: max by(origin,run,instance)(min_over_time(training_run_resident_memory_bytes[15m]))
   - record: run:memory_rise
-    expr: run:memory_floor-run:memory_floor offset 15m > 2^24 > 0.0104166666667*run:memory_room
+    expr: max by(origin,run,instance)(min_over_time(training_run_resident_memory_bytes[15m])-min_over_time(training_run_resident_memory_bytes[15m] offset 15m)) > 2^24 > 0.0104166666667*run:memory_room
   - record: run:memory_left
     expr: |
       round(2700*run:memory_room / (
@@ -264,23 +262,23 @@ groups:
     expr: |
       (list:renewed >= time()-time() % 300 or time()+0*list:size)
       and topk by(key)(1,list:size{condition!=""} or list:size and on(origin,run) run:open{condition=~"stalled|never_started|.*crashed|ended"})
+  - record: list:member
+    expr: '0*group by(key,nodes,instance,vendor,device)((run:device or card:finding)*on(origin,run,node,condition) group_left(key,nodes)(list:renewed==time()))'
   - record: list:order
     expr: |
-      bottomk by(key)(8,max by(key,nodes,instance,vendor,device)(
-        0*(run:device or card:finding)*on(origin,run,node,condition) group_left(key,nodes)(list:renewed==time())
-      )+on(instance,vendor,device) group_left() sum by(instance,vendor,device)(
-        accelerator_position or -1000*topk by(instance,vendor,device)(1,training_run_device) or on(instance,vendor,device) 0*(run:device or card:finding)
+      bottomk by(key)(8,last_over_time(list:member[1ms])+on(instance,vendor,device) group_left() sum by(instance,vendor,device)(
+        accelerator_position and on(instance,vendor,device) last_over_time(list:member[1ms]) or -1000*topk by(instance,vendor,device)(1,training_run_device) or last_over_time(list:member[1ms])
       ))
   - record: list:card
     expr: |
-      label_replace(bottomk by(key)(1,list:order),"slot","1","","")
-      or ignoring(slot) label_replace(bottomk by(key)(2,list:order),"slot","2","","")
-      or ignoring(slot) label_replace(bottomk by(key)(3,list:order),"slot","3","","")
-      or ignoring(slot) label_replace(bottomk by(key)(4,list:order),"slot","4","","")
-      or ignoring(slot) label_replace(bottomk by(key)(5,list:order),"slot","5","","")
-      or ignoring(slot) label_replace(bottomk by(key)(6,list:order),"slot","6","","")
-      or ignoring(slot) label_replace(bottomk by(key)(7,list:order),"slot","7","","")
-      or ignoring(slot) label_replace(bottomk by(key)(8,list:order),"slot","8","","")
+      label_replace(bottomk by(key)(1,last_over_time(list:order[1ms])),"slot","1","","")
+      or ignoring(slot) label_replace(bottomk by(key)(2,last_over_time(list:order[1ms])),"slot","2","","")
+      or ignoring(slot) label_replace(bottomk by(key)(3,last_over_time(list:order[1ms])),"slot","3","","")
+      or ignoring(slot) label_replace(bottomk by(key)(4,last_over_time(list:order[1ms])),"slot","4","","")
+      or ignoring(slot) label_replace(bottomk by(key)(5,last_over_time(list:order[1ms])),"slot","5","","")
+      or ignoring(slot) label_replace(bottomk by(key)(6,last_over_time(list:order[1ms])),"slot","6","","")
+      or ignoring(slot) label_replace(bottomk by(key)(7,last_over_time(list:order[1ms])),"slot","7","","")
+      or ignoring(slot) label_replace(bottomk by(key)(8,last_over_time(list:order[1ms])),"slot","8","","")
   - record: list:text
     expr: |
       time()*group by(key,slot,text)(label_replace(label_join(label_join(label_join(list:card

@@ -100,6 +100,9 @@ tests:
       - {series: 'accelerator_memory_used_bytes{instance="pauses",vendor="nvidia",device="0"}', values: 60e9x20}
       - {series: 'accelerator_memory_total_bytes{instance="pauses",vendor="nvidia",device="0"}', values: 80e9x70}
       - {series: 'accelerator_utilization_ratio{instance="pauses",vendor="nvidia",device="0"}', values: 0x3 1x4 0x3 1x7}
+      - {series: 'accelerator_memory_used_bytes{instance="bursts",vendor="nvidia",device="0"}', values: 60e9x20}
+      - {series: 'accelerator_memory_total_bytes{instance="bursts",vendor="nvidia",device="0"}', values: 80e9x70}
+      - {series: 'accelerator_utilization_ratio{instance="bursts",vendor="nvidia",device="0"}', values: 1x7 0 1 0 1 0 1 0 1x5}
       - {series: 'accelerator_memory_used_bytes{instance="jitters",vendor="nvidia",device="0"}', values: 60e9x20}
       - {series: 'accelerator_memory_total_bytes{instance="jitters",vendor="nvidia",device="0"}', values: 80e9x70}
       - {series: 'accelerator_utilization_ratio{instance="jitters",vendor="nvidia",device="0"}', values: 0.4 0.6 0.4 0.6 0.4 0.6 0.4 0.6 0.4 0.6 0.4 0.6 0.4 0.6 0.4 0.6 0.4 0.6 0.4 0.6 0.4}

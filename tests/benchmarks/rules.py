@@ -33,7 +33,6 @@ READ_OVER_TIME = (
     "training_filesystem_avail_bytes",
     "training_run_resident_memory_bytes",
 )
-RECORDED = {"card:used_ratio": 0.75, "card:memory_floor": 0.75}
 
 
 def node_samples(node, now, in_trouble):
@@ -86,8 +85,7 @@ def import_history(folder):
                         target = f'{instance},job="training-exporter"'
                         file.write(f"{name}{{{labels},{target}}} {value} {now}\n")
                     elif name == "accelerator_up":
-                        for record, level in RECORDED.items():
-                            file.write(f"{record}{{{labels},{instance}}} {level} {now}\n")
+                        file.write(f"card:used_ratio{{{labels},{instance}}} 0.75 {now}\n")
         file.write("# EOF\n")
     create = ["tsdb", "create-blocks-from", "openmetrics", "--quiet", "--max-block-duration=24h"]
     subprocess.run([require("promtool"), *create, file.name, folder / "data"], check=True)
