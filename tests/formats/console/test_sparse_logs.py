@@ -134,6 +134,7 @@ def test_an_earlier_launchs_loss_goes_when_the_next_one_trains(world, next_launc
         ("Saving weights to out/net_final.weights", "finished"),
         ("Finished: Mon Mar 3 08:15:00 2025", "finished"),
         ("Loss for final step: 3.0.", "finished"),
+        ("TrainOutput(global_step=30, training_loss=5.5)", "finished"),
         ("训练顺利结束 (共 2 小时)", "finished"),
         ("本轮训练顺利结束", None),
         ("Обучение завершено.", "finished"),
@@ -152,3 +153,38 @@ def test_a_table_of_errors_is_a_run_if_it_counts_epochs(world, counter, is_run):
     world.write("a/history.csv", f"{counter},error\n" + lines("{n},{loss}"))
     losses = [run.values[Role.LOSS].value for run in world.start().runs.values()]
     assert losses == [3] * is_run
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        bar(0, 90) + bar(90, 90) + "\n",
+        "9/9 [==============================] - 1s 5ms/step - loss: 7.5\n",
+        "Testing\n" + lines("batch {n} loss 7.5"),
+    ],
+)
+def test_what_first_counts_after_whole_epochs_is_a_test(test):
+    log = read(lines("Epoch {n} loss {loss}", (1, 2, 3)) + test)
+    assert (log.step, log.last(), log.launches) == (3, 30, 0)
+
+
+def test_steps_restart_after_an_evaluation_that_names_the_epoch():
+    log = read("".join(lines("step {n} loss {loss}") + f"Epoch {n} val acc 0.5\n" for n in (1, 2)))
+    assert (log.step, log.launches) == (60, 0)
+
+
+@pytest.mark.parametrize(
+    "heading", ["Fold 2, Epoch {n}/90", "Running epoch {n}", "Época {n}/90", "Iter {n}/90 summary"]
+)
+def test_headings_with_more_words(heading):
+    assert read(lines(heading + "\n  loss: {loss}")).points["loss"][-1] == (30, 3)
+
+
+def test_an_epoch_within_a_sentence_is_no_heading():
+    log = read(lines("Epoch {n}/90\nloss: {loss}") + "Early stopping\nModel is from epoch 10/90\n")
+    assert (log.step, log.outcome, log.launches) == (30, "finished", 0)
+
+
+def test_rows_are_counted_under_names_with_spaces_between_tabs(world):
+    run = run_of(world, "Train Loss\tTest Loss\t\n" + lines("{loss}\t7.5\t"))
+    assert (run.step, run.values[Role.LOSS].value) == (3, 3)

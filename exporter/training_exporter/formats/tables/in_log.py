@@ -74,6 +74,6 @@ def _begins_table(line: str) -> bool:
         names = header.names if header and header.separator in ",;\t" else ()
         if re.search(r"[:=\s]\d(?![a-z]+_)", line):  # A value: this is a line of pairs.
             return False
-    roles = [role_of(name) for name in names if " " not in name]
+    roles = [role_of(name) for name in names if " " not in name or "\t" in line]
     is_uncounted = not line.startswith("{") and sum(map(bool, roles)) > 1
     return bool(describe(names).counters or is_uncounted) and Role.LOSS in map(role_of, names)

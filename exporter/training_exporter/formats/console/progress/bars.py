@@ -153,7 +153,9 @@ class Bars:
     def read(self, layout: LineLayout, line: bytes) -> int | NewLaunch | None:
         """Returns the step if this was the training bar."""
         is_request = layout.purpose is Purpose.UNKNOWN and self._emitter.only_serves
-        if layout.purpose is Purpose.OTHER or is_request or not layout.step:
+        is_bare = layout.purpose is Purpose.UNKNOWN or layout.form is Form.KERAS_BAR
+        is_test = is_bare and not self.main and self._heading.is_all_there_is
+        if layout.purpose is Purpose.OTHER or is_request or is_test or not layout.step:
             self._read_side(layout, line)
             return None
         position = layout.position(line)

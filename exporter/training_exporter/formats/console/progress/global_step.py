@@ -17,18 +17,20 @@ class EpochHeading:
     first_epoch: int = 1
     opens: bool = False  # It was a bare heading, so the steps after it belong to it.
     changes: int = 0
+    # It and the one before had a loss, and nothing counted their steps. What counts now is a test.
+    is_all_there_is: bool = False
     length: int = 0  # In steps, as last seen. A resumed job may never state it.
 
     def note(self, epoch: int, epochs: int | None, opens: bool) -> None:
         if epoch != self.epoch:
             self.changes += 1
-            self.epoch, self.opens = epoch, opens
+            self.epoch, self.opens, self.is_all_there_is = epoch, opens, False
         self.epochs = epochs or self.epochs
         self.first_epoch = min(self.first_epoch, epoch)
 
     def reset(self) -> None:
         self.epoch = self.epochs = None
-        self.opens = False
+        self.opens = self.is_all_there_is = False
 
 
 class StepCounter:

@@ -220,9 +220,9 @@ class MetricLines:
     def _counts_another_loader(self, layout: LineLayout, position: Position) -> bool:
         """Some loops print validation batches in the very words of training batches."""
         counter = self.counter
-        if counter is None or layout.counter != self.counter_name or self._emitter.ending:
-            return False
         is_evaluating = self.follows_evaluation_heading and "train" not in layout.loss_key
+        if counter is None or layout.counter != self.counter_name or self._emitter.ending:
+            return is_evaluating and self._heading.is_all_there_is and not layout.epoch
         if is_evaluating and position.count <= counter.count:
             is_in_epoch = position.epoch is not None or counter.is_under_same_heading
             restarts = counter.per_epoch or layout.counter == "batch"
@@ -268,6 +268,8 @@ class MetricLines:
             if self._heading.epoch is None and not (self.counter or has_bar):
                 self._headings_close = is_heading and self._closes_first_epoch(line, epoch)
             self._heading.note(epoch, integer(line, layout.epochs), opens=not layout.tags)
+        elif epoch is not None and self._is_told_by_results(epoch) and not has_bar:
+            self._heading.note(epoch, integer(line, layout.epochs), opens=False)
         if layout.shows_training and not has_bar and self._is_another_job(layout, epoch):
             return NewLaunch()
         if not layout.shows_training:
@@ -293,6 +295,12 @@ class MetricLines:
                 self._loss_is_below |= self._awaits_loss
                 self._awaits_loss = False
         return None
+
+    def _is_told_by_results(self, epoch: int) -> bool:
+        """Whether only an evaluation's line says that the counter has been through an epoch."""
+        last = self._heading.epoch
+        is_later = last is None or (epoch > last and not self._heading.opens)
+        return is_later and self.counter is not None and self.counter.epoch is None
 
     def _is_another_job(self, layout: LineLayout, epoch: int | None) -> bool:
         """Whether epochs go by without the counter that used to move several times in each."""
@@ -350,6 +358,7 @@ class MetricLines:
         tags, values = layout.names(line), layout.values(line)
         if step is not None:
             step += self._headings_close and not layout.epoch
+            self._heading.is_all_there_is |= self._summed_up not in (None, step)
             emitter.prove_training(layout.framework)
             emitter.plan(self._heading.epochs)
             emitter.record((keys.EPOCH,), (step,), step, time)

@@ -33,8 +33,8 @@ _MIN_WIPE_SPACES = 20
 _PREFIX_CHARS = 120
 _MAY_HOLD_VALUES = CuedRegex(
     "loss|epoch|step|iter|batch|acc|reward|mse|s/s|k/s|g/s|e/s|n/s|本/s|/sec|损失|轮|步|准确"
-    "|g: 0|g=0|g:0|train 0|train=|rdida|perda|perte|verlust|отер|손실|損失",
-    r"(?:loss|epoch|reward|accuracy|损失|轮|步|准确)[^0]{0,24}(?:0|nan|inf(?:[^o]|$))"
+    "|g: 0|g=0|g:0|train 0|train=|rdida|perda|perte|verlust|отер|손실|損失|poca 0",
+    r"(?:loss|epoch|poca|reward|accuracy|损失|轮|步|准确)[^0]{0,24}(?:0|nan|inf(?:[^o]|$))"
     r"|(?:steps?|iter(?:ation)?s?|batch|/s(?:ec(?:ond)?)?)(?:[ _](?:time|idx|is))?[^a-z0]{0,24}0"
     r"|(?:acc|mse)(?:[^a-z0]{1,12}(?:is )?|0[^a-z0]{1,4})0"
     r"|第 ?0+ ?[个次]? ?epoch|(?:^|[^a-z_])(?:g[:=] ?|train[ =])0+\.0"
@@ -57,13 +57,18 @@ _FRAMED_COUNT = CuedRegex("-- |== |** ", r"^ *[-=*]{2,} (0{1,9}) ?/ ?(0{1,9}) [-
 _BLANK = re.compile(rf"^(?:\s|.\[A){{{_MIN_WIPE_SPACES // len(CURSOR_UP)},}}$")
 _END_OF_PREFIX = re.compile(r" - |\] ?|\| |INFO(?::[\w.]+:|:)?|:00\S* ", re.IGNORECASE)
 _HEADING = re.compile(
-    r"(?:\W|start(?:ing)?|begin|train(?:ing)?|of|epoch(?! *=)|开始|训练|第|轮次)*", re.IGNORECASE
+    r"(?:\W|start(?:ing)?|begin|running|current|train(?:ing)?|of|epoch(?! *=)|[eé]poca|开始|训练|第"
+    r"|轮次)*",
+    re.IGNORECASE,
+)
+_WITHIN_SENTENCE = re.compile(
+    r"\b(?:at|after|from|in|on|for|to|of|val\w*|test\w*|eval\w*|warm\w*)\W+\w+\W*$", re.IGNORECASE
 )
 # All that may stand around a step that has no loss beside it: a sentence makes it a script's stage.
 _COUNTER_WORDS = re.compile(
     r"(?:global|steps?|iter(?:ation)?s?|batch|epoch|train(?:ing)?|of|rank|done|completed?"
     r"|finished|current|th|per|starting|running|processing|took|in|elapsed|eta|time|it|sec|min"
-    r"|[hms]|[第步轮]|训练){0,12}",
+    r"|summary|results|[hms]|[第步轮]|训练){0,12}",
     re.IGNORECASE,
 )
 _RECALLS = re.compile(
@@ -226,7 +231,9 @@ def _read_general(text: str) -> Draft | None:
         return draft
     if draft.epoch and not draft.step and not _results(measured):
         draft.values = []  # "Epoch 5 of 10 took 3.2s" heads its values.
-        return draft if _is_heading(text[: draft.epoch[0]]) else None
+        before = text[: draft.epoch[0]]
+        is_titled = draft.epochs and not _WITHIN_SENTENCE.search(before)  # "Fold 2, epoch 3/10"
+        return draft if is_titled or _is_heading(before) else None
     if not (draft.step and draft.total):
         return None
     draft.is_bare_counter = bool(draft.epoch) and draft.purpose is not Purpose.OTHER

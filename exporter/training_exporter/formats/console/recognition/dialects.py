@@ -247,9 +247,9 @@ _HUGGINGFACE = Dialect(
     banner=CuedRegex("trainer.py", r"transformers[/\\]trainer\.py\", line|\[INFO\|trainer\.py"),
     launch=CuedRegex("***** running training *****"),
     finished=CuedRegex(
-        "train_runtime|training completed. do|train metrics",
+        "train_runtime|training completed. do|train metrics|trainoutput(",
         r"""\{['"]train_runtime['"]: |Training completed\. Do not forget"""
-        r"|\*{5} train metrics \*{5}",
+        r"|\*{5} train metrics \*{5}|^TrainOutput\(global_step=",
     ),
     plan=CuedRegex("total optimization steps", r"Total optimization steps = (\d[\d,]{0,18})"),
 )
