@@ -1,6 +1,7 @@
 """Processes that are easily taken for something else: notebooks, drivers, twins and monitors."""
 
 import json
+import os
 import signal
 import socket
 
@@ -43,17 +44,51 @@ def test_two_ranks_with_the_same_losses_are_one_run(world, scripts):
     assert list(world.states.values()) == ["running"]
 
 
-@pytest.mark.parametrize("rotated", [False, True])
-def test_a_job_that_writes_to_its_deleted_log_stalls_only_when_it_stops(world, scripts, rotated):
-    job = scripts.start("a/nohup.out").train(range(1, 6))
+def delete_log(world, job, rotated=False):
     name = job.log.rename(job.log.with_name("nohup.out.1")) if rotated else job.log
     world.wait(5)
     name.unlink()
-    job.log = world.root.parent  # So that printing does not touch it back into being.
+    job.log = f"/proc/{job.process.pid}/fd/1"  # So that printing still dates it.
+
+
+@pytest.mark.parametrize("rotated", [False, True])
+def test_a_deleted_log_is_still_read_so_its_steps_count_and_its_warnings_do_not(
+    world, scripts, rotated
+):
+    job = scripts.start("a/nohup.out").train(range(1, 6))
+    delete_log(world, job, rotated)
     for step in range(6, 16):
         job.train([step])
         assert world.wait(60).states == {"a": "running"}
-    assert world.wait(400).states == {"a": "stalled"}
+    for _ in range(20):
+        job.say("WARNING retrying\n")
+        world.wait(60)
+    assert (world.states, world.runs["a"].step) == ({"a": "stalled"}, 15)
+
+
+@pytest.mark.parametrize("reap", [False, True])
+def test_a_job_whose_log_was_deleted_gets_its_verdict_in_time(world, scripts, reap):
+    job = scripts.start("a/nohup.out").train(range(1, 6))
+    delete_log(world, job)
+    job.train(range(6, 9)).signal(signal.SIGKILL, reap)
+    run = settle(world).runs["a"]
+    assert (run.state.value in ("crashed", "ended"), run.step, world.problems) == (True, 8, [])
+
+
+def test_the_next_job_takes_over_from_a_deleted_log(world, scripts):
+    job = scripts.start("a/nohup.out").train(range(1, 20))
+    delete_log(world, job)
+    job.train([20]).signal(signal.SIGTERM)
+    scripts.start("a/nohup.out").train(range(1, 9))
+    assert (world.states, world.runs["a"].step) == ({"a": "running"}, 8)
+
+
+def test_a_deleted_logs_descriptor_is_not_followed_to_another_file(world, scripts):
+    job = scripts.start("a/nohup.out").train(range(1, 6))
+    delete_log(world, job)
+    job.train([6]).log = world.root.parent
+    job.do(f"[os.dup2(os.open({os.devnull!r}, os.O_WRONLY), n) for n in (1, 2)]")
+    assert (settle(world).runs["a"].step, world.problems) == (6, [])
 
 
 @pytest.fixture
@@ -249,13 +284,12 @@ def test_a_candidates_crash_waits_for_a_mark_that_is_not_yet_grouped(world, scri
     assert (run.state.value, run.is_candidate) == ("crashed", False)
 
 
-def test_a_deleted_log_says_nothing_beside_an_event_file(world, scripts):
+def test_a_deleted_log_keeps_no_run_with_events_from_stalling(world, scripts):
     job = scripts.start("a/nohup.out").train(range(1, 6))
     events = world.job("a", pid=job.process.pid, host=socket.gethostname(), step=5).train(12)
-    job.log.unlink()
-    job.log = world.root.parent
+    delete_log(world, job)
     events.train(12)
-    for _ in range(10):
+    for _ in range(16):
         job.say("WARNING retrying\n")
         world.wait(60)
     assert world.states == {"a": "stalled"}

@@ -53,7 +53,6 @@ class Job:
     command: str = ""  # A digest of its arguments, which may hold secrets.
     has_framework: bool = False
     awaits_cell: bool = False  # It is a notebook's kernel, and runs no cell.
-    deleted_output_bytes: int | None = None  # Of its files that it holds open without a name.
     # Of the known anchors, once all have gone. If it is alive too, new ones have taken over.
     exit: Exit | None = None
     restarts: int = 0  # By its launcher's or scheduler's count.

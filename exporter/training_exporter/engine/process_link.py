@@ -52,6 +52,8 @@ class ProcessLink:
         self._slurm = Slurm()
         table = machine.processes
         self._roll = Roll(table.procfs, socket.gethostname()) if table else None
+        if table:
+            disk.deleted_files = table.outputs.deleted
         self._real_paths: dict[str, str] = {}
         self._earlier_real_paths: dict[str, str] = {}
         self._linked_logs: set[str] = set()  # Real paths.

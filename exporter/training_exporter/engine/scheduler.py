@@ -145,7 +145,8 @@ class Scheduler:
         self.unread.add(source)
         self.sources.note_growth(path)
         if file.resting and not was_failing:  # Most likely it was deleted.
-            self.discovery.schedule([os.path.dirname(path), path])
+            self.discovery.list_again(os.path.dirname(path))
+            self.discovery.schedule([path])
         elif file.failing_since is None and now - self._active.get(path, -inf) > _RENEW_SECONDS:
             self.discovery.keep_active(os.path.dirname(path), now)
             self._active[path] = now

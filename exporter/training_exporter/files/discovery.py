@@ -99,10 +99,15 @@ class Discovery:
     def adopt(self, path: str, kind: str) -> None:
         """Follows a file whose name alone would not have it followed."""
         place, name = os.path.split(path)
-        folder = self.folders.get(place)
-        if folder and path not in self.files and name not in self._adopted.get(place, ()):
-            self._adopted.setdefault(place, {})[name], folder.listed = kind, None
-            self._due[place] = None
+        is_new = path not in self.files and name not in self._adopted.get(place, ())
+        if is_new and place in self.folders:
+            self._adopted.setdefault(place, {})[name] = kind
+            self.list_again(place)
+
+    def list_again(self, place: str) -> None:
+        """Even if the folder has not changed."""
+        if folder := self.folders.get(place):
+            folder.listed = self._due[place] = None
 
     def keep_active(self, folder: str, now: float) -> None:
         """New runs and attempts appear beside those that are going."""

@@ -4,7 +4,7 @@ import errno
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,6 +31,8 @@ class Disk:
         self._stuck: dict[tuple[str, float], str] = {}
         self._slow: dict[str, float] = {}  # Paths that did answer in the end get more time.
         self.unresponsive: tuple[str, ...] = ()
+        # Paths in /proc that lead to the deleted files which jobs still write.
+        self.deleted_files: Callable[[], Collection[str]] = tuple
 
     def call(self, path: str, operation: Callable[[str], _T]) -> _T:
         """`operation` must change nothing of ours: it may finish at any later time."""

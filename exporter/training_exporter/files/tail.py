@@ -4,6 +4,7 @@ Replacement: the bytes at the start and just before the offset are compared at e
 are the same, as after rsync, reading goes on; otherwise the caller must start again.
 Rotation: if those bytes now lie beside the file under another name, renamed or copied, they are
 followed there. The new file continues them once it has something in it.
+Deletion: while its job holds it open, the file is followed through that job's descriptor.
 """
 
 import os
@@ -39,7 +40,7 @@ class Tail:
         self.modified = 0.0
         self.owner: int | None = None
         self._location = path  # Of the bytes that we follow.
-        self._has_successor = False
+        self._has_successor = self._is_deleted = False
         self._disk = disk
         self._rewritten = rewritten
         self._rotates = rotates
@@ -64,6 +65,8 @@ class Tail:
         if self._location != self.path:
             self._has_successor = self._disk.call(self.path, _has_content)
         try:
+            if self._is_deleted and self._location not in self._disk.deleted_files():
+                raise FileNotFoundError  # The descriptor may be another file's by now.
             self._record(self._disk.call(self._location, os.stat))
         except FileNotFoundError:
             if not self._relocate():
@@ -74,7 +77,9 @@ class Tail:
     def rotated_name(self) -> str | None:
         """What the file is called now, if it was renamed."""
         with suppress(OSError):
+            seen = self._seen
             self.look()
+            self._seen = seen  # Or the next look would find no news.
             return os.path.basename(self._location) if self._location != self.path else None
         return None
 
@@ -115,20 +120,25 @@ class Tail:
     def _relocate(self) -> bool:
         """Finds the bytes that we follow under another name, or else gives their old place up."""
         overlap = len(self._before_offset)
-        if self._rotates and self._verified and overlap:
+        exists = self._disk.call(self.path, os.path.lexists)
+        if self._verified and overlap:
             search = partial(_rotated_copies, inode=self._verified[0])
-            for path in self._disk.call(self.path, search):
-                with suppress(FileNotFoundError):
-                    if self._continues(self._read(path, self.offset - overlap, overlap)):
-                        self._location = path
+            copies = self._disk.call(self.path, search) if self._rotates else []
+            deleted = () if exists else self._disk.deleted_files()
+            for path in (*copies, *deleted):
+                with suppress(OSError):
+                    read = self._read(path, self.offset - overlap, overlap)
+                    is_another = path in deleted and read.status.st_ino != self._verified[0]
+                    if self._continues(read) and not is_another:
+                        self._location, self._is_deleted = path, path in deleted
                         return True
-        was_rotated = self._location != self.path
+        was_rotated = exists and self._location != self.path
         if was_rotated:
             self._leave_rotated_file()
         return was_rotated
 
     def _leave_rotated_file(self) -> None:
-        self._location, self._has_successor = self.path, False
+        self._location, self._has_successor, self._is_deleted = self.path, False, False
         self.rewind()
 
     def _read(self, path: str, start: int, length: int) -> _Read:

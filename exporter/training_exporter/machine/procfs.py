@@ -135,10 +135,6 @@ class ProcFs:
         found = re.search(rb"flags:\s+([0-7]+)", self.contents(f"{pid}/fdinfo/{descriptor}"))
         return found is not None and int(found[1], 8) & 3 in (os.O_WRONLY, os.O_RDWR)
 
-    def position(self, pid: int, descriptor: int) -> int:
-        found = re.search(rb"pos:\s+(\d+)", self.contents(f"{pid}/fdinfo/{descriptor}"))
-        return int(found[1]) if found else 0
-
     def waits_for_events(self, pid: int) -> bool:
         """Whether its main thread sleeps in an event loop."""
         return self.contents(f"{pid}/wchan").startswith((b"ep_poll", b"do_epoll_wait"))

@@ -81,12 +81,14 @@ def _supervisors(cache: ProcessCache, writers: set[Process], files: frozenset[st
 
 
 class OpenOutputs:
-    """The descriptors through which a job has written its files, whatever became of their names."""
+    """The descriptors through which jobs have written their files, whatever became of their names."""
 
-    def __init__(self) -> None:
+    def __init__(self, cache: ProcessCache) -> None:
+        self._cache = cache
         self._known: set[tuple[Process, int]] = set()
 
-    def deleted_bytes(self, cache: ProcessCache, files: frozenset[str]) -> int | None:
+    def note(self, files: Iterable[str]) -> None:
+        cache = self._cache
         self._known = {one for one in self._known if cache.processes.get(one[0].pid) is one[0]}
         self._known.update(
             (process, number)
@@ -96,12 +98,11 @@ class OpenOutputs:
             for number, target in process.open_files.items()
             if target == file
         )
-        positions = [
-            cache.procfs.position(process.pid, number)
-            for process, number in self._known
-            if cache.procfs.link(f"{process.pid}/fd/{number}").endswith(" (deleted)")
-        ]
-        return sum(positions) if positions else None
+
+    def deleted(self) -> list[str]:
+        procfs = self._cache.procfs
+        links = (f"{process.pid}/fd/{number}" for process, number in self._known)
+        return [procfs.path(link) for link in links if procfs.link(link).endswith(" (deleted)")]
 
 
 def copies_kept_by_wrappers(cache: ProcessCache, process: Process) -> set[str]:

@@ -49,7 +49,6 @@ class _EarlierLooks:
     # Seen beside the training processes, so not their successors when those die.
     bystanders: set[Process] = field(default_factory=set)
     replaced: Exit | None = None  # Of the launch before.
-    outputs: OpenOutputs = field(default_factory=OpenOutputs)
     is_new: bool = True
 
 
@@ -64,6 +63,7 @@ class ProcessTable:
         self._identities = Identities(self._cache, host, machine)
         self._exits = Exits(self._procfs, proc.parent / "sys")
         self._users = UserNames()
+        self.outputs = OpenOutputs(self._cache)
         self._earlier: dict[str, _EarlierLooks] = {}
         self._kept: dict[ProcessId, int] = {}  # To the turn in which each was last asked for.
 
@@ -115,6 +115,7 @@ class ProcessTable:
         except OSError:
             return dict.fromkeys(clues, Job())
         self._forget_old_exits()
+        self.outputs.note(file for run in clues.values() for file in run.files)
         writers = self._identities.find_writers({w for run in clues.values() for w in run.writers})
         everyone = set(writers.values())
         return {
@@ -188,11 +189,7 @@ class ProcessTable:
         }
         earlier.bystanders -= anchors
         job = self._describe(sorted(anchors, key=_age), tree, launch)
-        return replace(
-            job,
-            exit=earlier.replaced if has_gone else None,
-            deleted_output_bytes=earlier.outputs.deleted_bytes(cache, clues.files),
-        )
+        return replace(job, exit=earlier.replaced if has_gone else None)
 
     def _new_launch(self) -> Launch:
         return Launch(self._cache, self._identities, self._exits)

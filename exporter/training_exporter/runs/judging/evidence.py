@@ -91,10 +91,6 @@ def gather(
     )
     last_output = _latest(source.last_output for source in sources) or min(run.modified, now)
     progress = _progress(run, merged, resources, memory, last_output, now)
-    has_no_file = not any(source.exists for source in sources)
-    if has_no_file and (memory.unseen_output_at or 0) > (progress.last_progress or inf):
-        # Its only file was deleted under it, so growth is all the progress that we can see.
-        progress = progress._replace(last_progress=memory.unseen_output_at)
     last_step = progress.last_step or 0
     # The next job may take a run's record over along with its log, but not its event files.
     is_ours = not run.has_events or launch.previous_failure is not None

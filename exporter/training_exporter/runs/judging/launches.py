@@ -44,15 +44,11 @@ def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: 
         memory = replace(
             memory, gone_at=None, exit=None, launched_at=job.started, launch_noticed_at=now
         )
-    unseen = job.deleted_output_bytes
-    has_written = unseen is not None and memory.deleted_output_bytes not in (None, unseen)
     return replace(
         memory,
         anchors=job.anchors,
         anchored_at=seen_at,
         awaited_cell_at=seen_at if job.awaits_cell else None if is_new else memory.awaited_cell_at,
-        deleted_output_bytes=unseen,
-        unseen_output_at=seen_at if has_written else memory.unseen_output_at,
         command=memory.command if memory.gone_at else job.command or memory.command,
         user=job.user or memory.user,
         job_id=job.job_id or memory.job_id,

@@ -11,13 +11,13 @@ from training_exporter.core.vocabulary import Cause, Reason, State
 _TIMES = (
     *("alive_since", "since", "decided_at", "ended_stall", "last_step", "last_progress"),
     *("anchored_at", "gone_at", "launched_at", "launch_noticed_at", "counted_at"),
-    *("left_to_run_at", "followed_at", "awaited_cell_at", "unseen_output_at"),
+    *("left_to_run_at", "followed_at", "awaited_cell_at"),
 )
 
 
 @dataclass(frozen=True, slots=True)
 class RunMemory:
-    """Stored in the state file, so fields can be added but never changed."""
+    """Stored in the state file, so a field can come or go but never change."""
 
     __pydantic_config__ = {"allow_inf_nan": False}  # noqa: RUF012
 
@@ -52,8 +52,6 @@ class RunMemory:
     launch_noticed_at: float | None = None  # and when we saw that.
     followed_at: float | None = None  # When another command began, that may turn out to train.
     awaited_cell_at: float | None = None  # When we last saw its notebook's kernel idle.
-    deleted_output_bytes: int | None = None
-    unseen_output_at: float | None = None  # When that last changed.
     logs: tuple[str, ...] = ()
     user: str = ""
     job_id: str = ""
