@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from tests.support.mishaps import slurm_says
 from tests.support.scripts import HAS_EXIT_STATUS
 from tests.support.world import TRACEBACK, World
 from training_exporter.machine.processes.identity import Identities
@@ -177,3 +178,12 @@ def test_steps_that_a_dying_process_flushes_do_not_withdraw_its_traceback(world,
     job.do("sys.exit(1)")
     assert world.told_within() == [("a", "crashed")]
     assert world.runs["a"].message == "KeyError: 'labels'"
+
+
+def test_a_scripts_own_log_joins_its_trainers_even_if_a_chore_printed_there(world, scripts):
+    chore = scripts.start("a/nohup.out", "--prepare").say("unpacking\n")
+    world.told_within()
+    chore.do("sys.exit(0)")
+    scripts.start("a/train.log").load_framework().train(range(1, 11)).signal(15)
+    world.write("a/nohup.out", slurm_says(world, " DUE TO TIME LIMIT"))
+    assert (world.told_within(), world.runs["a"].cause) == ([("a", "crashed")], "time_limit")

@@ -30,6 +30,7 @@ class JobClues:
     files: frozenset[str] = frozenset()  # Real paths of the job's files, logs included.
     known: tuple[ProcessId, ...] = ()  # `Job.anchors` of an earlier look, perhaps before a restart.
     commands: tuple[Writer, ...] = ()  # Under `run`, which keeps their log for them.
+    is_stepping: bool = False  # We see steps arrive, and no exit has followed them.
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,10 @@ class Printing:
     job: object
     since: float
     until: float
+
+    def is_apart_from(self, other: "Printing") -> bool:
+        """A launcher's next job may have the same key."""
+        return self.job != other.job or self.until < other.since or other.until < self.since
 
     def is_beside(self, other: "Printing") -> bool:
         return self.job != other.job and self.since < other.until and other.since < self.until

@@ -7,7 +7,7 @@ from functools import partial
 
 from training_exporter.config.model import Config
 from training_exporter.core.problems import Problems
-from training_exporter.core.processes import Printing, ProcessId
+from training_exporter.core.processes import Printing
 from training_exporter.core.vocabulary import LIVE_STATES
 from training_exporter.engine.process_link import Candidate, logs_by_process
 from training_exporter.engine.registry import Registry
@@ -36,7 +36,6 @@ class Grouper:
         self._problems = problems
         self._config = config
         self._log_history = LogHistory()
-        self._writers: dict[str, set[ProcessId]] = {}
         self._remembered = _remembered_printings(registry.memories)
         self._printings: dict[str, Printing] = {}
         self._neighbours: dict[str, set[str]] = {}
@@ -80,9 +79,9 @@ class Grouper:
                 self._scheduler.follow_as_log(path)  # Its name may be all that is odd.
                 written = memory.last_progress or memory.since or now
                 absent[key] = summarise_absent(path, memory.folder, folder.root, written)
-        neighbours, writers = self._note_neighbours(absent), self._note_writers(candidates)
+        neighbours = self._note_neighbours(absent)
         printings = ChainMap(self._printings, self._remembered)
-        return Hints(logs_by_process(entries), logs, absent, neighbours, writers, printings)
+        return Hints(logs_by_process(entries), logs, absent, neighbours, printings)
 
     def _note_neighbours(self, absent: Collection[str]) -> dict[str, set[str]]:
         """A run that had been seen alive when another's files went is not those files, renamed."""
@@ -90,16 +89,6 @@ class Grouper:
         known = {key for key, memory in memories.items() if memory.alive_since}
         self._neighbours = {key: self._neighbours.get(key, known) for key in absent}
         return self._neighbours
-
-    def _note_writers(self, candidates: Mapping[str, Candidate]) -> dict[str, set[ProcessId]]:
-        followed = self._scheduler.sources.by_path
-        self._writers = {log: known for log, known in self._writers.items() if log in followed}
-        self._writers.update((log, set(one.anchors)) for log, one in candidates.items())
-        for entry in self._registry.by_key.values():
-            if entry.memory.anchors:
-                for log in entry.memory.logs:
-                    self._writers.setdefault(log, set()).update(entry.memory.anchors)
-        return self._writers
 
     def _group(self, summaries: Collection[SourceSummary], hints: Hints) -> Grouping:
         attempt = partial(group, log_history=self._log_history, config=self._config)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from training_exporter.config.model import Config
 from training_exporter.config.runs import matches_any, settings_for
-from training_exporter.core.processes import Printing, ProcessId
+from training_exporter.core.processes import Printing
 from training_exporter.formats.layout import SourceKey
 from training_exporter.formats.naming import is_version_folder, may_be_logging_dir
 from training_exporter.runs.grouping.copies import mark_copies
@@ -33,8 +33,7 @@ class Hints(NamedTuple):
     jobs_logs: Set[str] = frozenset()  # Logs that are a job's, whatever is in them.
     absent: Mapping[str, SourceSummary] = MappingProxyType({})  # By the key of the run they were.
     neighbours: Mapping[str, Set[str]] = MappingProxyType({})  # Known when its files went.
-    writers: Mapping[str, Set[ProcessId]] = MappingProxyType({})  # The last seen, by log.
-    printings: Mapping[str, Printing] = MappingProxyType({})  # The same.
+    printings: Mapping[str, Printing] = MappingProxyType({})  # The last seen, by log.
 
 
 class Grouping(NamedTuple):
@@ -53,15 +52,13 @@ def group(
     descriptions = {job.folder: job.sources for job in folders if not _is_a_run(job)}
     runs = _merge_formats(list(filter(_is_a_run, folders)))
     launches = {
-        log: {one.record.launch or one.path}
+        log: one.record.launch or one.path
         for one in own_files
         if one.record and (log := recorded_log(one))
     }
     jobs_logs = {*hints.jobs_logs, *launches}
     mark_copies(logs, {*jobs_logs, *hints.printings})
-    matcher = LogMatcher(
-        runs, hints.by_process, jobs_logs, hints.writers, launches, hints.printings
-    )
+    matcher = LogMatcher(runs, hints.by_process, jobs_logs, launches, hints.printings)
     alone, spare, log_history = place_logs(logs, twins, matcher, hints.by_process, log_history)
     for run in alone:
         if run.key == run.folder and run.sources[0].traits.joins:

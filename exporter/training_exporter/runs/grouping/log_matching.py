@@ -2,10 +2,12 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product, starmap
 from math import inf
 from types import MappingProxyType
+from typing import TypeVar
 
 import numpy as np
 
@@ -29,7 +31,7 @@ _MAX_COMPARED = 50
 _SAME_START = 60.0
 _WELL_APART, _LONG_APART = 600.0, 3_600.0
 
-_ByLog = Mapping[str, Set[object]]
+_Fact = TypeVar("_Fact")
 
 
 @dataclass
@@ -71,12 +73,10 @@ class LogMatcher:
         runs: Iterable[Run],
         by_process: Mapping[str, Sequence[str]],
         jobs_logs: Container[str] = (),
-        writers: _ByLog = MappingProxyType({}),
-        launches: _ByLog = MappingProxyType({}),
+        launches: Mapping[str, str] = MappingProxyType({}),
         printings: Mapping[str, Printing] = MappingProxyType({}),
     ) -> None:
         self._printings = printings
-        self._writers = writers
         self._launches = launches
         self._jobs_logs = jobs_logs
         self._by_key: dict[str, Run] = {}
@@ -89,7 +89,7 @@ class LogMatcher:
     def offer(self, run: Run) -> None:
         self._by_key[run.key] = run
         self._index.add(run)
-        self._by_job.update(((one.job, one.since), run) for one in self._printings_of(run))
+        self._by_job.update(((one.job, one.since), run) for one in _known([run], self._printings))
 
     def run_at(self, key: str) -> Run | None:
         return self._by_key.get(key)
@@ -119,19 +119,23 @@ class LogMatcher:
         alike = (run for run in candidates if same_losses(log, run))
         return _sole([run for run in alike if not self._are_two_jobs(log, run)])
 
-    def _printings_of(self, run: Run) -> list[Printing]:
-        return [self._printings[one.path] for one in run.sources if one.path in self._printings]
-
     def _printed_by_same_job(self, log: Run) -> Run | None:
         """A job's errors may go to a file whose name is nothing like that of its steps."""
-        found = (self._by_job.get((one.job, one.since)) for one in self._printings_of(log))
+        found = (self._by_job.get((one.job, one.since)) for one in _known([log], self._printings))
         return next((run for run in found if run and run is not log), None)
 
     def _are_two_jobs(self, log: Run, run: Run) -> bool:
         """One seed gives the same losses, and so does a sweep while it warms up."""
-        ours, theirs = self._printings_of(log), self._printings_of(run)
-        beside = [one.is_beside(other) for one in ours for other in theirs]
-        return bool(beside and all(beside)) or _are_strangers(log, [run], self._launches)
+        return self._are_strangers(log, [run], Printing.is_beside)
+
+    def _are_strangers(
+        self, log: Run, job: Sequence[Run], are_apart: Callable[[Printing, Printing], bool]
+    ) -> bool:
+        """Whether it is known who writes the logs of both, and nobody writes for both."""
+        ours, theirs = _known([log], self._launches), _known(job, self._launches)
+        pairs = product(_known([log], self._printings), _known(job, self._printings))
+        apart = list(starmap(are_apart, pairs))
+        return bool(ours and theirs and ours.isdisjoint(theirs)) or bool(apart and all(apart))
 
     def by_place(
         self, logs: Sequence[Run], settled: Mapping[Run, Run], before: Callable[[Run], str | None]
@@ -154,7 +158,9 @@ class LogMatcher:
             if run in busy and log.job_id_in_names and before(log) != (run and run.key):
                 continue  # That run is another Slurm job's.
             job = [run, *logs_of[run]] if run else []
-            if any(_are_strangers(log, job, owners) for owners in (self._writers, self._launches)):
+            # A script's own log may have taken the output of a chore before training.
+            are_apart = Printing.is_apart_from if self.is_a_jobs(log) else Printing.is_beside
+            if self._are_strangers(log, job, are_apart):
                 continue
             if run is not None and (log.has_loss or _fits(log, run)):
                 claims[run].append(log)
@@ -206,12 +212,8 @@ class LogMatcher:
         return []
 
 
-def _are_strangers(log: Run, job: Iterable[Run], owners: _ByLog) -> bool:
-    """Whether it is known who writes the logs of both, and nobody writes for both."""
-    ours = {owner for source in log.sources for owner in owners.get(source.path, ())}
-    sources = (source for part in job for source in part.sources) if ours else ()
-    theirs = {owner for source in sources for owner in owners.get(source.path, ())}
-    return bool(theirs) and ours.isdisjoint(theirs)
+def _known(runs: Sequence[Run], by_log: Mapping[str, _Fact]) -> set[_Fact]:
+    return {by_log[one.path] for run in runs for one in run.sources if one.path in by_log}
 
 
 def _is_unfinished_slurm_job(log: Run) -> bool:
