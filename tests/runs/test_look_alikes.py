@@ -330,3 +330,55 @@ def test_ranks_that_are_numbered_by_an_option_are_one_run(world, scripts):
     for first in range(1, 30, 5):
         side_by_side(world, ranks, range(first, first + 5))
     assert len(world.runs) == 1
+
+
+@has_exit_status
+@pytest.mark.parametrize(
+    ("ends", "expected"),
+    [
+        ("trainer 0, server -9", ("finished", None, 0)),
+        ("trainer 0, server -15", ("finished", None, 0)),
+        ("trainer 0, server 3", ("crashed", "exception", 3)),
+        ("trainer -9, server 0", ("crashed", "killed", -9)),
+        # The elder may be the one that trains.
+        ("server -9, trainer 0", ("crashed", "killed", -9)),
+        ("trainer 0, later, server -9", ("crashed", "killed", -9)),
+        ("server 0, trainer -15", ("ended", None, -15)),
+    ],
+)
+def test_a_server_that_is_stopped_after_training_has_succeeded_is_no_failure(
+    world, scripts, ends, expected
+):
+    jobs = {"server": scripts.start("a/nohup.out", "--serve").load_framework()}
+    jobs["trainer"] = scripts.start("a/nohup.out").load_framework().train(range(1, 8))
+    for name, _, status in (end.partition(" ") for end in ends.split(", ")):
+        if name == "later":
+            settle(world)
+        elif int(status) < 0:
+            jobs[name].signal(-int(status))
+        else:
+            jobs[name].do(f"sys.exit({status})")
+    assert verdict(world) == expected
+
+
+@has_exit_status
+@pytest.mark.parametrize("steps_before", [0, 8])
+@pytest.mark.parametrize(("end", "state"), [("sys.exit(0)", "finished"), ("1 / 0", "crashed")])
+def test_a_trainer_that_daemonises_is_followed_to_its_end(world, scripts, steps_before, end, state):
+    job = scripts.start("a/nohup.out").train(range(1, steps_before + 1)).daemonise()
+    states = {job.train([step]) and world.states["a"] for step in range(9, 20)}
+    job.do(end)
+    assert states <= {"starting", "running"}
+    assert (verdict(world)[0], world.wait(HOUR).states) == (state, {"a": state})
+    assert world.runs["a"].restarts == 0
+
+
+@has_exit_status
+@pytest.mark.parametrize(
+    ("steps_after", "status", "state"), [(8, 0, "finished"), (0, 3, "crashed")]
+)
+def test_a_worker_that_is_left_behind_is_no_daemon(world, scripts, steps_after, status, state):
+    job = scripts.start("a/nohup.out").train(range(1, 6))
+    job.do("import signal; os.fork() or (os.close(done), signal.pause())")
+    job.train(range(6, 6 + steps_after)).do(f"os._exit({status})")
+    assert (verdict(world)[0], world.wait(HOUR).start().states) == (state, {"a": state})

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.real_processes import is_running
 from tests.support.servers import wait_until
 
 HAS_EXIT_STATUS = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 15)
@@ -50,7 +51,7 @@ class Scripts:
 
 class Script:
     def __init__(self, world, log, output, program, arguments, environment):
-        self._world, self.log = world, log
+        self._world, self.log, self._daemon = world, log, None
         self.answers, done = os.pipe()
         program = world.root.parent / program
         program.write_text(_OBEY)
@@ -71,6 +72,7 @@ class Script:
         self.process.stdin.flush()
         if not os.read(self.answers, 1):
             self.process.wait()
+            wait_until(lambda: not (self._daemon and is_running(self._daemon)))
         self._world.touch(self.log)
         return self
 
@@ -82,6 +84,14 @@ class Script:
         loop = "import select; os.write(done, b'.'); e = select.epoll(); e.register(0); e.poll()"
         self.do(f"{loop}; exec(eval(input()))")
         wait_until(lambda: "poll" in Path(f"/proc/{self.process.pid}/wchan").read_text())
+        return self
+
+    def daemonise(self):
+        """Its fork takes over, and obeys from then on."""
+        note = self._world.root.parent / "daemon"
+        self.do(f"os.fork() and os._exit(0); open({str(note)!r}, 'w').write(str(os.getpid()))")
+        self.process.wait()
+        self._daemon = int(note.read_text())
         return self
 
     def load_framework(self):

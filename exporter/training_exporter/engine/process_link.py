@@ -171,6 +171,7 @@ class ProcessLink:
             writers=tuple(Writer(n.pid, n.host, n.created) for n in names if n.pid and n.created),
             files=frozenset(map(self._real, paths)),
             known=entry.memory.anchors,
+            is_stepping=not entry.memory.gone_at and any(one.stepped_live for one in sources),
         )
 
     def _scheduler_exits(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from training_exporter.machine.processes.roles import ProcessRole, is_python, role_of
+from training_exporter.machine.processes.roles import ProcessRole, is_python, names_a_rank, role_of
 from training_exporter.machine.procfs import TICKS_PER_SECOND, ProcFs, Stat
 
 # A young process is still redirecting, opening files and replacing its program, so its open files
@@ -23,6 +23,7 @@ class Process:
     stat: Stat
     pid_in_container: int | None
     role: ProcessRole | None = None
+    names_a_rank: bool = False  # In its arguments. Known with the role.
     has_framework: bool = False
     maps_read_at: int | None = None  # The turn.
     open_files: dict[int, str] = field(default_factory=dict)
@@ -104,7 +105,7 @@ class ProcessCache:
         arguments = self.procfs.arguments(process.pid)
         role = role_of(process.stat, arguments)
         if arguments[0]:  # They are empty for a moment while a program is being replaced.
-            process.role = role
+            process.role, process.names_a_rank = role, names_a_rank(arguments)
         return role
 
     def could_block(self, process: Process) -> bool:

@@ -7,11 +7,13 @@ any kernel a zombie shows its status, and a control group counts its out-of-memo
 import fcntl
 import os
 import re
+import select
 import signal
 import struct
 import weakref
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from training_exporter.core.processes import Exit, ProcessId
@@ -32,6 +34,7 @@ class _Watch:
         self.cgroups = cgroups
         self.kills: dict[Path, int] = {}  # When it was last seen alive.
         self.exit: Exit | None = None
+        self.place = 0  # In the order of deaths, from 1.
         if pidfd is not None:
             weakref.finalize(self, os.close, pidfd)
 
@@ -42,6 +45,8 @@ class Exits:
         self._sys = sys
         self._watches: dict[ProcessId, _Watch] = {}
         self._kills: dict[str, dict[Path, int]] = {}
+        self._deaths = select.epoll()  # It names descriptors in the order they became ready.
+        self._places = count(1)
 
     def keep_only(self, processes: Collection[ProcessId]) -> None:
         """Begins a look."""
@@ -58,6 +63,15 @@ class Exits:
         """The exit that says most about why a job's processes ended."""
         exits = [self._exit(one, watch) for one in dead if (watch := self._watches.get(one))]
         return max(exits, key=_weight, default=Exit())
+
+    def in_order(self, dead: Iterable[ProcessId]) -> list[ProcessId]:
+        """Even of those that died between two looks. Without a pidfd, one is left out."""
+        by_pidfd = {watch.pidfd: watch for watch in self._watches.values()}
+        for pidfd, _ in self._deaths.poll(0):
+            if pidfd in by_pidfd:
+                by_pidfd[pidfd].place = next(self._places)
+        places = {one: watch.place for one in dead if (watch := self._watches.get(one))}
+        return sorted(filter(places.get, places), key=places.__getitem__)
 
     def _exit(self, process: ProcessId, watch: _Watch) -> Exit:
         if watch.exit is None:
@@ -92,6 +106,7 @@ class Exits:
             about = re.search(rb"\nPid:\s+(\d+)", self._procfs.contents(f"self/fdinfo/{pidfd}"))
             stat = self._procfs.stat(process.pid)
             if about and int(about[1]) == process.pid and stat and stat.started == process.started:
+                self._deaths.register(pidfd, select.EPOLLIN | select.EPOLLONESHOT)
                 return pidfd
         os.close(pidfd)
         return None

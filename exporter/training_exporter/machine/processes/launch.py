@@ -3,6 +3,7 @@
 import signal
 import zlib
 from collections.abc import Iterable
+from itertools import combinations
 
 from training_exporter.core.processes import Exit, ProcessId
 from training_exporter.machine.processes.cache import Process, ProcessCache
@@ -10,8 +11,11 @@ from training_exporter.machine.processes.candidates import has_framework
 from training_exporter.machine.processes.exits import Exits
 from training_exporter.machine.processes.identity import Identities
 from training_exporter.machine.processes.roles import ProcessRole, is_notebook_kernel, is_python
+from training_exporter.machine.processes.tree import made_as_worker
 
 _MOST_SIBLINGS = 32  # More are no ranks, and each costs a descriptor.
+_TURNS_TO_CLEAR_UP = 3
+_STOPPED = (Exit(-signal.SIGTERM), Exit(-signal.SIGKILL))
 
 
 class Launch:
@@ -21,6 +25,7 @@ class Launch:
         self.parents: set[ProcessId] = set()  # Launchers, and trainers that spawned.
         self._siblings: set[ProcessId] = set()  # Of a spawned anchor: ranks, or other trials.
         self._last_siblings: set[ProcessId] = set()  # Those of the latest look alone.
+        self._anchored: dict[ProcessId, int] = {}  # To the last turn in which each was an anchor.
         self._driven: set[ProcessId] | None = set()  # None once it is known to be no driver.
         self.winding_down_since: int | None = None  # A turn.
         self.job_id: str | None = None  # None until the environment has been read.
@@ -40,13 +45,14 @@ class Launch:
         alive = filter(None, map(self._identities.find, self.members))
         sidecars = (one for one in alive if one not in anchors and not has_framework(cache, one))
         self.members -= set(map(self._identities.of, sidecars))
-        self.members |= self._note(anchors)
+        self._anchored |= dict.fromkeys(self._note(anchors), cache.turn)
+        self.members.update(map(self._identities.of, anchors))
         siblings: set[ProcessId] = set()
         for parent, anchor in {cache.parent(anchor): anchor for anchor in anchors}.items():
             if parent is None:
                 continue
             is_launched = cache.role(parent) is ProcessRole.LAUNCHER
-            if is_launched or cache.role(anchor) is ProcessRole.WORKER:
+            if is_launched or made_as_worker(cache, anchor, parent):
                 self.parents |= self._note([parent])
                 if is_launched:
                     self.members |= self._note(cache.children(parent))
@@ -80,12 +86,25 @@ class Launch:
         driven = self._driven or set()
         if self._exit_of(driven).status == -signal.SIGTERM:  # As a script ends its helper.
             driven = set()
-        own = self._exit_of(self.members.union(anchors, driven))
+        own = self._exit_of(self.members.union(anchors, driven) - self._servers())
         if own.status != -signal.SIGTERM:
             return own
         # That is how torch.multiprocessing.spawn ends the other ranks when one has failed.
         beside = self._exit_of(self._siblings)
         return beside if beside.status not in (None, 0, -signal.SIGINT) else own
+
+    def _servers(self) -> set[ProcessId]:
+        """One that began before another, and was stopped as soon as that had succeeded."""
+        turns = {} if self.parents else self._anchored
+        dead = self._exits.in_order(turns)
+        return {
+            later
+            for earlier, later in combinations(dead[-_MOST_SIBLINGS:], 2)
+            if later.started <= earlier.started
+            and turns[later] - turns[earlier] <= _TURNS_TO_CLEAR_UP
+            and self._exit_of([earlier]).status == 0
+            and self._exit_of([later]) in _STOPPED
+        }
 
     def exit_of_parents(self) -> Exit:
         return self._exit_of(self.parents)

@@ -81,7 +81,7 @@ def _supervisors(cache: ProcessCache, writers: set[Process], files: frozenset[st
 
 
 class OpenOutputs:
-    """The descriptors through which jobs have written their files, whatever became of their names."""
+    """The descriptors through which jobs write their files, whatever became of their names."""
 
     def __init__(self, cache: ProcessCache) -> None:
         self._cache = cache

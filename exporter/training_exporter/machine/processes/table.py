@@ -2,7 +2,7 @@
 
 import socket
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,7 @@ from training_exporter.machine.processes.output import (
     copies_kept_by_wrappers,
     processes_writing,
 )
-from training_exporter.machine.processes.roles import ProcessRole, names_a_rank
+from training_exporter.machine.processes.roles import ProcessRole
 from training_exporter.machine.processes.tree import job_tree, training_processes
 from training_exporter.machine.procfs import ProcFs, Stat
 from training_exporter.machine.users import UserNames
@@ -49,6 +49,7 @@ class _EarlierLooks:
     # Seen beside the training processes, so not their successors when those die.
     bystanders: set[Process] = field(default_factory=set)
     replaced: Exit | None = None  # Of the launch before.
+    trees: tuple[Set[Process], Set[Process]] = (frozenset(), frozenset())  # Of two looks.
     is_new: bool = True
 
 
@@ -86,7 +87,7 @@ class ProcessTable:
         return [
             Printer(file, one.pid, one.stat, self._identities.start_time(one) or 0)
             for file, one in find_printers(self._cache, roots)
-            if not (self._cache.could_block(one) or names_a_rank(self._procfs.arguments(one.pid)))
+            if one.role and not one.names_a_rank
         ]
 
     def keep_exits(self, pids: Iterable[int]) -> dict[int, ProcessId]:
@@ -182,6 +183,7 @@ class ProcessTable:
             earlier.replaced = launch.exit(clues.known)
             launch = earlier.launch = self._new_launch()
         launch.watch(anchors, file_writers)
+        earlier.trees = (earlier.trees[1], tree)
         # A supervisor holds the log without being in the tree.
         holders = {process for file in clues.files for process in cache.openers(file)}
         earlier.bystanders |= {
@@ -238,6 +240,8 @@ class ProcessTable:
         with_framework = {process for process in trainers if has_framework(cache, process)}
         if anchors := with_events or with_framework or trainers or known:
             return anchors
+        if daemon := self._daemon(clues, earlier, tree):
+            return daemon
         if clues.known or earlier.bystanders:
             return set()
         # The ranks are elsewhere or yet to start, or the whole job is one plain command.
@@ -248,6 +252,17 @@ class ProcessTable:
             or (cache.role(process) is ProcessRole.UTILITY and len(tree) == 1)
             if cache.is_alive(process)
         }
+
+    def _daemon(self, clues: JobClues, earlier: _EarlierLooks, tree: set[Process]) -> set[Process]:
+        """A lone orphan is the trainer if it was forked as the trainer left, or if steps go on."""
+        cache = self._cache
+        orphans = {one for one in tree if one.stat.forked and cache.parent(one) not in tree}
+        orphans = {one for one in orphans if cache.role(one) is ProcessRole.WORKER}
+        is_trainer = clues.is_stepping
+        if clues.known:
+            is_fresh = orphans.isdisjoint(earlier.trees[0]) and all(map(cache.is_young, orphans))
+            is_trainer = is_fresh and earlier.launch.exit(clues.known) in (Exit(), Exit(0))
+        return set(filter(cache.is_alive, orphans)) if is_trainer and len(orphans) == 1 else set()
 
     def _older_than_the_dead(self, clues: JobClues, tree: set[Process]) -> set[Process]:
         """After our own restart, age is all that tells a survivor from a new launch."""
