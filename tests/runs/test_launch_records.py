@@ -86,6 +86,30 @@ def test_a_failure_before_the_first_step_has_its_line(world, log):
     )
 
 
+BAR = "\r 50%|#####     | 5/10 [00:05<00:05,  1.00it/s]"
+
+
+@pytest.mark.parametrize(
+    ("printed", "words"),
+    [
+        ("no samples in shard 3\n", ", after: no samples in shard 3"),
+        ("saving\nno samples\nbye\n", ", after: no samples / bye"),
+        ("no samples\nx.py:9: UserWarning: leak\n  warn(\nwandb: done\n", ", after: no samples"),
+        (f"{BAR}no samples\n{BAR}\n", ", after: no samples"),
+        (f"next epoch\n{BAR * 3}\n", ""),
+        ("next epoch\nstep 6 | loss 1.5\n", ""),
+    ],
+)
+def test_a_bare_exit_code_comes_with_the_last_words(world, printed, words):
+    node = Node(world.start())
+    print_steps(world, LOG, range(1, 6))
+    world.write(LOG, printed)
+    node.exit(1)
+    assert idle(world, 10).runs["a"].message == f"exit code 1{words}"
+    world.write(LOG, "session closed\n")
+    assert idle(world, 10).start().runs["a"].message == f"exit code 1{words}"
+
+
 def test_a_hang_with_a_heartbeat_is_a_stall_and_without_one_a_lost_node(world):
     node = Node(world.start())
     print_steps(world, LOG, range(1, 6))

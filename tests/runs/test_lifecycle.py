@@ -355,3 +355,26 @@ def test_a_loop_on_another_machine_that_goes_quiet_at_its_last_step_is_done(worl
         world.write("a/nohup.out", f"step {step}/50 loss {1 + 1 / step:.4f}\n")
         world.wait(1)
     assert world.wait(400).states == {"a": state}
+
+
+def bar(count, total=50, postfix=""):
+    return f"\r{100 * count // total:3}%|##| {count}/{total} [00:10<00:01,  1.00it/s{postfix}]"
+
+
+@pytest.mark.parametrize(
+    ("end", "state"),
+    [
+        ("\n", "finished"),
+        ("\r" + " " * 70 + "\r", "finished"),
+        ("\n" + bar(3, 20) + bar(20, 20) + "\n", "finished"),
+        ("", "stalled"),
+        ("\n" + bar(0, 20) + bar(3, 20), "stalled"),
+    ],
+)
+def test_a_bare_bar_on_another_machine_is_done_only_if_none_is_left_open(world, end, state):
+    world.start()
+    for step in range(1, 51):
+        world.write("a/nohup.out", bar(step, postfix=f", loss={1 + 1 / step:.3f}"))
+        world.wait(1)
+    world.write("a/nohup.out", end)
+    assert world.wait(5).wait(5).wait(1000).states == {"a": state}

@@ -110,6 +110,18 @@ def test_a_notebook_whose_cell_has_ended_pages_nobody_whatever_follows(world, no
     assert settle(world).start().states == {"a": "inactive"}
 
 
+def test_a_long_cell_may_have_raised_unseen_but_the_next_short_one_is_quiet(world, notebook):
+    for step in range(6, 16):
+        notebook.train([step])
+        world.wait(100)
+    notebook.await_cell()
+    run = settle(world).wait(400).runs["a"]
+    assert (run.state.value, run.reason.value) == ("ended", "cell_ended")
+    assert world.start().wait(HOUR).runs["a"].state_since == run.state_since
+    notebook.train(range(16, 22)).await_cell()
+    assert settle(world).wait(3 * HOUR).states == {"a": "inactive"}
+
+
 def test_a_notebook_that_trains_again_can_stall_again(world, notebook):
     notebook.await_cell()
     settle(world).wait(400)

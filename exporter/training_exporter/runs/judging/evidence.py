@@ -9,6 +9,7 @@ from training_exporter.core.observations import Ending, LaunchRecord
 from training_exporter.core.processes import Job
 from training_exporter.core.snapshot import Restart
 from training_exporter.core.vocabulary import Cause, State
+from training_exporter.formats.console.endings.last_words import is_within_a_bar
 from training_exporter.runs.judging.endings import (
     SAME_MOMENT,
     believable_launch,
@@ -24,6 +25,7 @@ from training_exporter.runs.judging.exits import (
     by_mark,
     by_process,
     is_error,
+    with_last_words,
 )
 from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.judging.merged_values import MergedValues
@@ -33,6 +35,7 @@ from training_exporter.runs.run import Run
 from training_exporter.sources.summary import Milestone, SourceSummary
 
 _SAME_WRITE = 60.0
+_LATE_FLUSH = 150.0
 _SIGNS_OF_LIFE = (Milestone.PROGRESS, Milestone.LAUNCH, Milestone.ENDING)
 _POINTS_AT_BIRTH = 1_000  # No job logs this many before we first look.
 
@@ -54,12 +57,13 @@ class Evidence:
     usual_gap: float
     reached_plan: bool  # One that is known to be of the whole run.
     at_last_step: bool  # Of any plan.
-    has_loss: bool
+    seems_done: bool  # At the last step of a plan that may be only that of an epoch.
     ending: Ending | None  # As its files state it.
     conclusion: Conclusion | None
     gone_at: float | None
     only_evaluates: bool  # Since its latest launch.
     cell_ended: bool  # Its notebook's kernel has been idle since its last step.
+    cell_was_long: bool  # So probably nobody saw how it ended.
     is_a_copy: bool
     seen_alive: bool
     process_alive: bool
@@ -110,6 +114,7 @@ def gather(
     if launch.watched or (has_successor and run.shares_process) or cell_ended:
         gone_at = None
     conclusion = _conclusion(run, launch, job, memory, stated, gone_at, merged.at_last_step)
+    conclusion = conclusion and with_last_words(conclusion, run, memory, job)
     process_alive = bool(job.alive and not gone_at) or launch.is_going
     is_a_copy = not process_alive and _is_a_copy(run)
     evaluated = _moment(run, Milestone.EVALUATION)
@@ -132,12 +137,14 @@ def gather(
         usual_gap=sources[0].pace.usual_gap or 0,
         reached_plan=merged.reached_plan,
         at_last_step=merged.at_last_step,
-        has_loss=run.has_loss,
+        seems_done=_seems_done(run, merged, process_alive),
         ending=None if stated and stated.time < replaced_at else stated,
         conclusion=conclusion,
         gone_at=None if launch.is_going and not conclusion else gone_at,
         only_evaluates=evaluated is not None and evaluated >= untrained_since,
         cell_ended=cell_ended,
+        cell_was_long=not merged.at_last_step
+        and (memory.long_cell_ended_at or 0) + _LATE_FLUSH > last_step,
         is_a_copy=is_a_copy,
         seen_alive=launch.is_going or (not is_a_copy and _was_seen_alive(run)),
         process_alive=process_alive,
@@ -179,6 +186,12 @@ def _progress(
         threshold = run.settings.stall.threshold or memory.threshold or threshold
         return _Progress(memory.step, memory.last_step, memory.last_progress, threshold)
     return _Progress(merged.step, None, None, threshold)
+
+
+def _seems_done(run: Run, merged: MergedValues, process_alive: bool) -> bool:
+    if not (merged.at_last_step and run.has_loss) or merged.reached_plan:
+        return False
+    return process_alive or not any(is_within_a_bar(source.last_bytes) for source in run.sources)
 
 
 def _launch_time(source: SourceSummary) -> float | None:

@@ -11,6 +11,7 @@ from training_exporter.core.processes import Exit, Job
 from training_exporter.core.ranks import Suspect
 from training_exporter.core.text import mask_secrets, shorten
 from training_exporter.core.vocabulary import Cause, Reason, State, SuspectReason
+from training_exporter.formats.console.endings.last_words import last_words
 from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.run import Run
 from training_exporter.sources.summary import Milestone, SourceSummary
@@ -130,6 +131,22 @@ def _conclude(
     if is_error(exit_.status):
         wait = LAST_FLUSH
     return Conclusion(ending, reason, time, time + wait, exit_.status)
+
+
+def with_last_words(conclusion: Conclusion, run: Run, memory: RunMemory, job: Job) -> Conclusion:
+    """For a bare exit code. They are kept as first read, since the log may go on."""
+    ending, known = conclusion.ending, memory.failure
+    if ending.message != f"exit code {conclusion.status}" or not is_error(conclusion.status):
+        return conclusion
+    opening = f"{ending.message}, after: "
+    if known and known.message.startswith(opening) and abs(known.time - ending.time) < LAST_FLUSH:
+        return conclusion._replace(ending=replace(ending, message=known.message))
+    logs = sorted(run.sources, key=lambda one: -one.modified)
+    recent = (one for one in logs if -LAST_WORDS < one.modified - ending.time < LAST_FLUSH)
+    words = next(filter(None, (last_words(one.last_bytes) for one in recent)), "")
+    if not words or (memory.gone_at and job.alive):  # The next command's, perhaps.
+        return conclusion
+    return conclusion._replace(ending=replace(ending, message=opening + words))
 
 
 def reason_of_stated(ending: Ending) -> Reason:

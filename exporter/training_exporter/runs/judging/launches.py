@@ -15,6 +15,7 @@ from training_exporter.runs.judging.resources import Resources
 from training_exporter.runs.run import Run
 
 _LONGEST_START = 1_800.0
+_UNATTENDED_CELL = 900.0
 
 
 def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: float) -> RunMemory:
@@ -44,6 +45,9 @@ def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: 
         memory = replace(
             memory, gone_at=None, exit=None, launched_at=job.started, launch_noticed_at=now
         )
+    began = max(memory.awaited_cell_at or 0, job.started or 0, run.started or 0)
+    if job.awaits_cell and (run.last_progress or 0) > began + _UNATTENDED_CELL:
+        memory = replace(memory, long_cell_ended_at=seen_at)
     return replace(
         memory,
         anchors=job.anchors,

@@ -149,8 +149,7 @@ def _judge_progress(
     # Once it has stalled, only real work revives it; one more warning in the log does not.
     stays_stalled = memory.state is State.STALLED and memory.last_progress == progress
     deadline = by_work if stays_stalled else max(by_work, by_output)
-    seems_done = facts.at_last_step and facts.has_loss and not facts.reached_plan
-    if seems_done and facts.process_alive:
+    if facts.seems_done and facts.process_alive:
         deadline = max(deadline, progress + stall.startup_grace)  # It may be saving or uploading.
     allowed = deadline - progress
     if now < deadline:
@@ -160,10 +159,12 @@ def _judge_progress(
         return Verdict(
             State.RUNNING, reason, since or first or progress, threshold=allowed, review_at=deadline
         )
-    if facts.reached_plan or (seems_done and not facts.process_alive):
+    if facts.reached_plan or (facts.seems_done and not facts.process_alive):
         return Verdict(State.FINISHED, Reason.LAST_STEP_AND_QUIET, deadline)
     if facts.superseded:
         return _superseded(facts)
+    if facts.cell_ended and facts.cell_was_long:  # Whether it raised shows only in the notebook.
+        return Verdict(State.ENDED, Reason.CELL_ENDED, deadline)
     if facts.cell_ended:
         return Verdict(State.INACTIVE, Reason.CELL_ENDED, facts.last_output)
     if memory.state is State.INACTIVE and memory.last_progress == progress:

@@ -11,7 +11,7 @@ from training_exporter.core.vocabulary import Cause, Reason, State
 _TIMES = (
     *("alive_since", "since", "decided_at", "ended_stall", "last_step", "last_progress"),
     *("anchored_at", "gone_at", "launched_at", "launch_noticed_at", "counted_at"),
-    *("left_to_run_at", "followed_at", "awaited_cell_at"),
+    *("left_to_run_at", "followed_at", "awaited_cell_at", "long_cell_ended_at"),
 )
 
 
@@ -52,6 +52,7 @@ class RunMemory:
     launch_noticed_at: float | None = None  # and when we saw that.
     followed_at: float | None = None  # When another command began, that may turn out to train.
     awaited_cell_at: float | None = None  # When we last saw its notebook's kernel idle.
+    long_cell_ended_at: float | None = None  # When we saw that after a long time of training.
     logs: tuple[str, ...] = ()
     user: str = ""
     job_id: str = ""
