@@ -15,6 +15,7 @@ from tests.support.mishaps import (
     print_steps,
 )
 from tests.support.world import OOM, catch_up, healthy_loss, log_lines
+from training_exporter.engine.read_once import read_runs
 
 
 def test_evaluating_an_old_run_pages_nobody(world):
@@ -154,6 +155,31 @@ def test_a_copy_or_excerpt_of_a_live_log_holds_nothing_back(world, copy, first):
     for step in range(21, 61):
         print_steps(world.wait(10), "a/train.log", [step])
     assert (pages(world), world.runs["a"].step) == ({}, 60)
+
+
+@pytest.mark.parametrize("copy", ["a/last.log", "a/b/train.log", "a/nohup.out"])
+@pytest.mark.parametrize("end", ["", OOM])
+def test_a_copy_stays_apart_for_inspect_and_after_a_restart(world, copy, end):
+    print_steps(world.start(), "a/train.log", range(1, 21))
+    world.write(copy, (world.root / "a/train.log").read_bytes())
+    print_steps(world.wait(2), "a/train.log", range(21, 26))
+    world.write("a/train.log", end)
+    live = idle(world, 2 * HOUR).states
+    world.stop()
+    reading = read_runs(world.config.paths, world.config, now=world.now)
+    assert {run.run: run.state.value for run in reading.runs} == live == world.start().states
+    assert len(live) == 2 and list(pages(world)) == ["a"]
+
+
+def test_a_second_log_that_began_while_we_were_away_joins_once_it_grows(world):
+    print_steps(world.start(), "a/train.log", range(1, 6))
+    world.stop()
+    world.wait(5).write("a/nohup.out", log_lines(range(1, 6)))
+    world.start()
+    for step in range(6, 10):
+        world.write("a/train.log", log_lines([step]))
+        print_steps(world, "a/nohup.out", [step])
+    assert world.states == {"a": "running"}
 
 
 def test_a_job_with_the_same_seed_is_no_copy_once_it_grows(world):

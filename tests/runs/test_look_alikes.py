@@ -184,16 +184,42 @@ def test_a_wrapper_that_is_late_after_an_error_is_not_taken_for_killed(world, sc
 
 
 @pytest.mark.parametrize("pause", range(6))
-def test_a_failure_and_the_next_trial_are_one_restart_whenever_we_look(world, scripts, pause):
+def test_a_trials_failure_is_a_crash_and_no_restart_whenever_we_look(world, scripts, pause):
     scripts.start("a/nohup.out", "1").load_framework().train(range(1, 9)).do("sys.exit(0)")
     failing = scripts.start("a/nohup.out", "2").load_framework().train(range(1, 9))
     world.wait(pause)
     failing.do("1 / 0")
-    trial = scripts.start("a/nohup.out", "3").load_framework()
-    for step in range(1, 20):
-        trial.say(f"step {step} | loss 1.5\n")
-        world.wait(1)
-    assert (world.states, world.runs["a"].restarts) == ({"a": "running"}, 1)
+    trial = scripts.start("a/nohup.out", "3").load_framework().train(range(1, 20))
+    run = world.runs["a"]
+    assert (run.state.value, run.step, run.restarts, run.last_restart) == ("crashed", 8, 0, None)
+    assert run.message.startswith("ZeroDivisionError") and run.traceback
+    trial.train(range(20, 40))
+    run = world.start().runs["a"]
+    assert (run.state.value, run.step, run.restarts) == ("running", 39, 0)
+
+
+@pytest.mark.parametrize("banner", ["", "***** Running training *****\n"])
+@pytest.mark.parametrize(
+    ("argument", "first", "pause", "restarts", "is_announced"),
+    [
+        ("1", 1, 0, 1, True),
+        ("--resume", 5, 0, 1, True),
+        ("--resume", 9, 0, 1, True),
+        ("--resume", 5, 100, 1, False),
+        ("2", 1, 100, 0, False),
+    ],
+)
+def test_a_launch_is_a_restart_if_it_is_the_same_command_or_resumes(
+    world, scripts, banner, argument, first, pause, restarts, is_announced
+):
+    scripts.start("a/nohup.out", "1").load_framework().train(range(1, 9)).do("1 / 0")
+    if pause:
+        settle(world).wait(pause)
+    again = scripts.start("a/nohup.out", argument).load_framework().say(banner)
+    world.wait(2)
+    again.train(range(first, first + 6))
+    run = world.runs["a"]
+    assert (run.state, run.restarts, bool(run.last_restart)) == ("running", restarts, is_announced)
 
 
 def test_errors_in_a_file_of_another_name_belong_to_the_job_that_prints_there(world, scripts):
@@ -394,3 +420,11 @@ def test_a_worker_that_is_left_behind_is_no_daemon(world, scripts, steps_after, 
     job.do("import signal; os.fork() or (os.close(done), signal.pause())")
     job.train(range(6, 6 + steps_after)).do(f"os._exit({status})")
     assert (verdict(world)[0], world.wait(HOUR).start().states) == (state, {"a": state})
+
+
+def test_a_trial_that_fails_while_the_last_failure_is_shown_is_a_crash_too(world, scripts):
+    for number, error in enumerate(("1 / 0", "{}[0]")):
+        scripts.start("a/nohup.out", str(number)).train(range(1, 9)).do(error)
+    scripts.start("a/nohup.out", "last").train(range(1, 4))
+    run = world.runs["a"]
+    assert (run.state.value, run.message, run.restarts) == ("crashed", "KeyError: 0", 0)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from training_exporter.core.observations import Ending, LaunchRecord
 from training_exporter.core.processes import Job
-from training_exporter.core.snapshot import Restart
 from training_exporter.core.vocabulary import Cause, State
 from training_exporter.formats.console.endings.last_words import is_within_a_bar
 from training_exporter.runs.judging.endings import (
@@ -70,9 +69,10 @@ class Evidence:
     may_restart: bool
     superseded: bool
     restarts: int  # As its files and its launcher count them.
+    commands: tuple[str, str]  # Digests of that of `run` and that of the trainer, where known.
     failure: Ending | None  # Whether or not it is believed, or a launch has followed.
     failure_is_final: bool
-    earlier_failure: Restart | None
+    earlier_failure: Ending | None
     watched: LaunchRecord | None  # While `run` is there to restart or stop it.
     began: float | None  # Its latest launch under `run`.
     previous_failure: Ending | None  # For which `run` began that launch.
@@ -151,9 +151,10 @@ def gather(
         may_restart=job.may_restart,
         superseded=has_successor and run.is_continued(job.alive),
         restarts=max(len(failures), job.restarts, launch.first.restarts if launch.first else 0),
+        commands=(launch.first.command if launch.first else "", job.command),
         failure=conclusion.ending if conclusion else stated,
         failure_is_final=conclusion is not None or bool(stated and stated.retryable),
-        earlier_failure=next((Restart(0, e.cause, e.message) for e in reversed(failures)), None),
+        earlier_failure=failures[-1] if failures else None,
         watched=launch.watched,
         began=launch.began,
         previous_failure=launch.previous_failure,
@@ -244,7 +245,7 @@ def _conclusion(
     at_last_step: bool,
 ) -> Conclusion | None:
     """A mark is the user's word, and a record speaks for the whole command."""
-    own = by_process(memory, stated) if gone_at else None
+    own = by_process(memory, stated or _overtaken_failure(run, memory)) if gone_at else None
     stop = launch.stop(stated)
     recorded = stop or launch.conclusion(stated, memory, job)
     # After the last step, a script may well kill its server, or a trainer survive a traceback.
@@ -266,6 +267,13 @@ def _conclusion(
     standing += filter(None, [own])
     newest = max([one.exited_at for one in standing] + [stated.time if stated else 0])
     return next((one for one in standing if not one.exited_at < newest - LAST_WORDS), None)
+
+
+def _overtaken_failure(run: Run, memory: RunMemory) -> Ending | None:
+    """The log had gone on to the next launch before we saw this one's exit."""
+    since = max(memory.counted_at or 0, (memory.gone_at or 0) - LAST_WORDS)
+    is_own = memory.exit is not None and is_error(memory.exit.status)
+    return next((one for one in _earlier_failures(run)[-1:] if is_own and one.time > since), None)
 
 
 def _earlier_failures(run: Run) -> list[Ending]:

@@ -63,13 +63,18 @@ class RunMemory:
     unannounced: Restart | None = None  # The same, until a step shows that it worked.
     failure: Restart | None = None  # The latest, until a launch or a step follows.
     failure_is_final: bool = False  # Its processes did not survive it.
+    failure_was_paged: bool = False
+    failed_step: int | None = None
+    commands: tuple[str, str] = ("", "")  # As `Evidence` had them before that failure.
+    trials: int = 0  # Launches after a failure that were another job's.
+    failed_trial: Restart | None = None  # The latest such failure, if it had not been paged.
     left_to_run_at: float | None = None  # While `run` restarts it, until its own next step.
 
     def shifted(self, seconds: float) -> "RunMemory":
         """Our own clock was set."""
         times = {name: getattr(self, name) for name in _TIMES}
         known: dict[str, Any] = {k: time + seconds for k, time in times.items() if time is not None}
-        for name in ("restart", "unannounced", "failure"):
+        for name in ("restart", "unannounced", "failure", "failed_trial"):
             dated: Restart | None = getattr(self, name)
             known[name] = dated and dated._replace(time=dated.time + seconds)
         return replace(self, dates={k: time + seconds for k, time in self.dates.items()}, **known)
