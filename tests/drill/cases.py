@@ -196,6 +196,13 @@ PLAIN = [
         needs=("patience",),
     ),
     Case(
+        "sweep-trial-raises",
+        f"sh -c '{LOOP} --fate raise; {ENDLESS}'",
+        ("seen", ("cue", 30), ("told", 1), ("wait", 60)),
+        Outcome("running", crashed(EMPTY_BATCH[0], cause="exception")),
+        needs=("patience",),
+    ),
+    Case(
         "drivers-child-killed",
         f"{{python}} -c 'import subprocess, sys; subprocess.run(sys.argv[1:])' {ENDLESS}",
         KILL_9,

@@ -245,7 +245,7 @@ def _conclusion(
     at_last_step: bool,
 ) -> Conclusion | None:
     """A mark is the user's word, and a record speaks for the whole command."""
-    own = by_process(memory, stated or _overtaken_failure(run, memory)) if gone_at else None
+    own = by_process(memory, stated or overtaken_failure(run, memory)) if gone_at else None
     stop = launch.stop(stated)
     recorded = stop or launch.conclusion(stated, memory, job)
     # After the last step, a script may well kill its server, or a trainer survive a traceback.
@@ -269,7 +269,7 @@ def _conclusion(
     return next((one for one in standing if not one.exited_at < newest - LAST_WORDS), None)
 
 
-def _overtaken_failure(run: Run, memory: RunMemory) -> Ending | None:
+def overtaken_failure(run: Run, memory: RunMemory) -> Ending | None:
     """The log had gone on to the next launch before we saw this one's exit."""
     since = max(memory.counted_at or 0, (memory.gone_at or 0) - LAST_WORDS)
     is_own = memory.exit is not None and is_error(memory.exit.status)

@@ -8,7 +8,7 @@ from training_exporter.core.processes import Exit, Job
 from training_exporter.core.snapshot import Restart
 from training_exporter.core.vocabulary import State
 from training_exporter.runs.judging.endings import SAME_MOMENT
-from training_exporter.runs.judging.evidence import Evidence
+from training_exporter.runs.judging.evidence import Evidence, overtaken_failure
 from training_exporter.runs.judging.exits import LAST_WORDS, RecordedLaunch, ending_of, has_failed
 from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.judging.resources import Resources
@@ -42,7 +42,8 @@ def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: 
     if memory.gone_at is not None and is_again and (is_new or has_replaced_log):
         if memory.failure is None and not RecordedLaunch(run.records, now).watched:
             last_seen = memory.anchored_at or memory.gone_at
-            memory = _with_failure(memory, ending_of(memory.exit or Exit(), last_seen), True)
+            ending = ending_of(memory.exit or Exit(), last_seen, overtaken_failure(run, memory))
+            memory = _with_failure(memory, ending, True)
         memory = replace(
             memory, gone_at=None, exit=None, launched_at=job.started, launch_noticed_at=now
         )
