@@ -68,7 +68,7 @@ def test_a_run_that_logs_every_33_minutes_is_not_paged(world):
 
 def test_a_long_evaluation_raises_the_threshold_but_one_long_hang_does_not(world):
     world.job("evaluates").train(20).train(1, gap=600).train(20)
-    world.job("hung").train(20).train(1, gap=6 * HOUR).train(20)
+    world.job("hung").train(20).train(1, gap=6 * HOUR).train(30)
     world.start(stall={"minimum": 200})
     assert world.runs["hung"].stall_threshold == 200
     world.now -= 6 * HOUR

@@ -56,6 +56,20 @@ def test_the_first_planned_pause_is_waited_for_and_then_known(world, name):
     assert state_after(world, 2 * PAUSE) == "stalled"
 
 
+@pytest.mark.parametrize("plan", [{"eval_steps": 100}, {}])
+def test_a_regular_pause_of_over_an_hour_pages_only_the_first_time(world, plan):
+    job = launch(world.start(), **plan)
+    for state in ("stalled", "running", "running"):
+        job.train(100)
+        assert state_after(world, 1.5 * HOUR) == state
+
+
+@pytest.mark.parametrize(("steps", "allowed"), [(80, 300), (99, 3 * HOUR), (120, 300)])
+def test_one_long_silence_is_expected_again_only_at_twice_its_step(world, steps, allowed):
+    world.job("a").train(100).train(1, gap=1.5 * HOUR).train(steps)
+    assert world.start().runs["a"].stall_threshold == pytest.approx(allowed)
+
+
 def test_the_end_of_the_first_epoch_is_a_planned_pause(world):
     launch(world.start(), eval_strategy="epoch").train(20).log({"train/epoch": 0.98})
     assert state_after(world, PAUSE) == "running"

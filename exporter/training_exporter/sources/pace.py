@@ -1,6 +1,7 @@
 """How often a run reports, and how long its steps take."""
 
 import heapq
+from itertools import pairwise
 from math import isnan, nan
 from statistics import median
 from typing import NamedTuple
@@ -48,7 +49,7 @@ class Pace:
     def __init__(self) -> None:
         self._gaps: list[float] = []
         self._rates: list[float] = []
-        self._longest: list[float] = []
+        self._longest: list[tuple[float, int]] = []  # Each with the step before it.
         self._earlier_gap: float | None = None
         self._step, self._time = 0, nan  # Of the latest burst's first point.
         self._latest_step = 0
@@ -60,8 +61,8 @@ class Pace:
         """Steps may now take another time, but evaluations and saves will still come."""
         pace = Pace()
         pace._earlier_gap = median(self._gaps) if self._gaps else self._earlier_gap
-        for gap in self._longest:
-            pace._keep_if_long(gap - (pace._earlier_gap or 0))
+        for gap, step in self._longest:
+            pace._keep_if_long(gap - (pace._earlier_gap or 0), step)
         return pace
 
     def interrupt(self) -> None:
@@ -73,8 +74,9 @@ class Pace:
             # Earlier points can only matter through their longest gaps.
             skipped = len(steps) - _WALKED_POINTS
             gaps = np.diff(times[: skipped + 1], prepend=self._time)
-            for gap in np.sort(gaps[gaps > 0])[-_LONGEST_KEPT:].tolist():
-                self._keep_if_long(gap)
+            for at in np.argsort(np.fmax(gaps, 0))[-_LONGEST_KEPT:].tolist():
+                if gaps[at] > 0:
+                    self._keep_if_long(gaps.item(at), steps.item(at - 1) if at else self._step)
             if isnan(self.first_time):
                 self.first_time = float(times[0])
             self.points += skipped
@@ -94,15 +96,15 @@ class Pace:
             self.first_time = time
         gap, advance = time - self._time, step - self._step
         if gap > 0:
-            self._keep_if_long(gap)
+            self._keep_if_long(gap, self._step)
             self._gaps = [*self._gaps[1 - _RECENT_GAPS :], gap]
             if advance > 0:
                 self._rates = [*self._rates[1 - _RECENT_RATES :], gap / advance]
         self._step, self._time = step, time
 
-    def _keep_if_long(self, gap: float) -> None:
+    def _keep_if_long(self, gap: float, step: int) -> None:
         keep = heapq.heappush if len(self._longest) < _LONGEST_KEPT else heapq.heappushpop
-        keep(self._longest, gap)
+        keep(self._longest, (gap, step))
 
     def summary(self, offset: float) -> PaceSummary:
         if not self.points:
@@ -122,7 +124,9 @@ class Pace:
     def _longest_healthy_gap(self, usual_gap: float) -> float:
         gaps = sorted(self._longest, reverse=True)
         bearable = max(_LONGEST_LONE_GAP, 3 * usual_gap)
-        for gap, next_longest in zip(gaps, [*gaps[1:], 0.0], strict=False):
-            if gap <= bearable or gap <= 1.5 * next_longest:
+        for (gap, step), (next_longest, _) in pairwise([*gaps, (0.0, 0)]):
+            # If it was the first of a regular pause, the second comes at twice its step.
+            is_due = abs(self._latest_step - 2 * step) <= 2 * self.stride
+            if gap <= bearable or gap <= 1.5 * next_longest or is_due:
                 return gap
         return 0.0
