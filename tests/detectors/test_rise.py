@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support.detection import Run, falling, raised, scatter, with_values
+from tests.support.detection import LOSS_KINDS, Run, falling, raised, scatter, with_values
 from training_exporter.core.vocabulary import IncidentKind
 
 COUNT = 3000
@@ -246,6 +246,40 @@ def test_a_running_mean_of_noisy_batches_is_silent(length):
         batches = scatter(8 * length, 0.5, seed).reshape(8, length) * np.linspace(3, 1, 8)[:, None]
         batches[0, 0] = 0.6  # An easy first batch, from which the mean climbs.
         assert Run().log(steps=epochs, loss=running_means(batches)).loss_kinds == []
+
+
+def restarting(length, seed=0):
+    """The batches of 12 epochs. Every second one begins with hard batches."""
+    batches = scatter(12 * length, 0.3, seed).reshape(12, length) * np.linspace(2, 1, 12)[:, None]
+    batches[2::2, :3] *= 2 + np.arange(5)[:, None]
+    return batches
+
+
+@pytest.mark.parametrize(("length", "interval"), [(200, 1), (1000, 1), (1565, 10)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_running_mean_that_restarts_while_steps_go_on_is_known_the_second_time(
+    length, interval, seed
+):
+    loss = running_means(restarting(length, seed))[::interval]
+    found = Run().log(loss=loss).found(*LOSS_KINDS)
+    assert [each for each in found if each.step >= 2 * length // interval] == []
+
+
+@pytest.mark.parametrize("cuts", [(), range(1, 2400), range(5, 2400, 7)])
+def test_a_rise_of_such_a_mean_is_still_found(cuts):
+    batches = restarting(200)
+    batches[9:] *= 3
+    first, *_ = Run().log(loss=running_means(batches), cuts=cuts).found(*LOSS_KINDS)
+    assert first.step == 1818
+
+
+@pytest.mark.parametrize(("noise", "starts"), [(0.05, [500, 1000, 1500]), (0.001, [500, 1300])])
+def test_spikes_are_not_taken_for_restarts(noise, starts):
+    loss = falling(2000, noise)
+    for start in starts:
+        loss[start : start + 12] *= 4 * scatter(12, 0.3)
+    spikes = Run().log(loss=loss).found(IncidentKind.LOSS_SPIKE)
+    assert [each.start_step for each in spikes] == starts
 
 
 def test_a_loss_whose_step_never_changes_is_still_judged():

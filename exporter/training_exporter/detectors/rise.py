@@ -21,6 +21,7 @@ from training_exporter.detectors.band import (
     Breach,
 )
 from training_exporter.detectors.base import Detector, Point, Signal, Symptom, point_of
+from training_exporter.detectors.restarts import Restarts
 from training_exporter.detectors.running_mean import RunningMean
 
 SPIKE = Symptom(IncidentKind.LOSS_SPIKE, "rise")
@@ -69,6 +70,7 @@ class LossRise(Detector):
         self._scanner = BandScanner(margin)
         self._healthy = self._scanner  # While diverged, the one from before.
         self._running_mean = RunningMean()
+        self._restarts = Restarts()
         self._resumes = Resumes()
         self._spike: Rise | None = None
         self._divergence: Rise | None = None
@@ -85,7 +87,8 @@ class LossRise(Detector):
             yield from self._follow(settled)
 
     def _follow(self, track: Track) -> Iterator[Signal]:
-        values = np.where(np.isfinite(track.values), track.values, nan).tolist()
+        finite = np.where(np.isfinite(track.values), track.values, nan)
+        values = self._restarts.steadied(finite).tolist()
         start = 0
         for index, resume in self._resumes.find(track):
             yield from self._judge(track, values, start, index)
