@@ -205,6 +205,11 @@ def test_a_spike_that_falls_back_only_part_of_the_way_becomes_a_divergence():
     assert (divergence.peak_step, divergence.peak_value) == (300, 1_000_300)
 
 
+def test_a_wild_start_does_not_hide_a_later_blow_up():
+    loss = np.r_[1e9 * scatter(80, 2), 0.1 * scatter(25), 1e8 * scatter(30)]
+    assert Run().log(loss=loss).only(IncidentKind.LOSS_DIVERGENCE).start_step == 105
+
+
 def test_the_band_is_as_narrow_after_a_divergence_as_before():
     loss = falling(1500, noise=0.05)
     loss[500:1000] *= 4 * scatter(500, 0.3)

@@ -30,6 +30,7 @@ DRIFT_UNTRAINED = 0.5
 LEVEL_MOVES = 12
 LEVEL_OF_START = 0.1
 SEVERAL_FOLD = 3.0
+WIDEST = 1e4  # Times the lowest recent level, however wild the loss has been.
 TRAINED = 0.15  # A loss has fallen once it is this share below its start.
 LARGEST_START = 2.5  # A higher one says more about the initialisation than about the loss's scale.
 NEGLIGIBLE = 0.001
@@ -135,6 +136,8 @@ class Band:
             )
             for _, of_level, of_noise, of_start in RUNGS
         ]
+        widest = WIDEST * max(abs(self._low), CHANCE)
+        self.limits = [min(limit, widest) for limit in self.limits]
         if self.count >= WARM_UP // 2:
             self._set_drift_limit(levels, caution, max(noise, least))
 

@@ -1,6 +1,6 @@
-"""`loss_divergence` of a loss that is not meant to fall: it grows by orders of magnitude."""
+"""`loss_divergence` by orders of magnitude, which counts even for a loss not meant to fall."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from math import inf
 
@@ -10,17 +10,41 @@ from training_exporter.core.incidents import Track
 from training_exporter.core.vocabulary import IncidentKind, Objective, Role
 from training_exporter.detectors.base import Detector, Signal, Stretch, Symptom, point_of
 from training_exporter.detectors.series import Latest
+from training_exporter.detectors.streak import Streak
 
 DIVERGENCE = Symptom(IncidentKind.LOSS_DIVERGENCE, "blow-up")
 FACTOR = 100.0
 # Such a loss often starts next to 0, which says nothing of its scale.
 LEAST_SIZE = 0.1
 LEAST_YOUNG_SIZE = 1.0
+ASTRONOMICAL = 1e12  # Squared errors of targets that were not scaled do reach 1e11.
 
 # In points.
 IN_A_ROW = 3  # One batch with a huge KL term is ordinary.
+OPENING = 5  # A badly initialised model can start that high and fall at once.
 BACK = 10
 YOUNG = 64
+
+
+class BlownFromTheStart(Detector):
+    """A blow-up before the first point leaves no usual size to be held against."""
+
+    kinds = (IncidentKind.LOSS_DIVERGENCE,)
+    reads = Role.LOSS
+
+    def __init__(self, margin: float) -> None:
+        super().__init__(margin)
+        self._streak = Streak(Symptom(DIVERGENCE.kind, "from the start"), bad=OPENING, good=BACK)
+        self._always = True
+
+    def feed_track(self, track: Track) -> Iterable[Signal]:
+        if not (self._always or self._streak.present):
+            return ()
+        sizes = abs(track.values)
+        sane = sizes <= ASTRONOMICAL
+        always = np.logical_and.accumulate(~sane) & self._always
+        self._always = bool(always[-1])
+        return self._streak.watch(track, always & (sizes < inf), good=sane)
 
 
 class BlowUp(Detector):

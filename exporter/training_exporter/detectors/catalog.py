@@ -1,7 +1,7 @@
 """Every detector that reads roles or histograms. A new one is a module and a line here."""
 
 from training_exporter.detectors.base import Detector
-from training_exporter.detectors.blow_up import BlowUp
+from training_exporter.detectors.blow_up import BlownFromTheStart, BlowUp
 from training_exporter.detectors.collapse import LossCollapse, MissingLoss, NoGradient
 from training_exporter.detectors.early_divergence import EarlyDivergence
 from training_exporter.detectors.explosion import HistogramExplosion, NormExplosion, NormNotFinite
@@ -21,6 +21,7 @@ DETECTORS: tuple[type[Detector], ...] = (
     LossRise,
     EarlyDivergence,
     BlowUp,
+    BlownFromTheStart,
     RewardCollapse,
     LossNotFinite,
     LossCollapse,
