@@ -72,6 +72,26 @@ def test_a_policy_loss_of_zero_is_healthy_only_with_a_live_gradient(start):
         assert Run(objective="reinforcement").log(loss=loss, grad_norm=dead).kinds == kinds
 
 
+def dpo(batch, scrambled_from=600):
+    """Trains a linear policy on noisy preferences for 600 steps."""
+    random, weights, rows = np.random.default_rng(batch), np.zeros(16), []
+    for step in range(600):
+        pairs = random.normal(size=(batch, 16))  # The chosen answer's features less the other's.
+        taste = 4 * pairs[:, 0] * (step < scrambled_from)
+        pairs *= np.sign(taste + random.logistic(size=batch))[:, None]
+        margins = pairs @ weights
+        gradient = (pairs / (1 + np.exp(margins))[:, None]).mean(axis=0)
+        rows.append((np.logaddexp(0, -margins).mean(), margins.mean(), np.linalg.norm(gradient)))
+        weights += 0.05 * gradient
+    return dict(zip(("loss", "reward", "grad_norm"), np.array(rows).T, strict=True))
+
+
+@pytest.mark.parametrize("batch", [4, 16, 64])
+def test_dpo_is_silent_until_its_preferences_are_scrambled(batch):
+    assert Run().log(**dpo(batch)).kinds == []
+    assert 400 < Run().log(**dpo(batch, 400)).only(IncidentKind.REWARD_COLLAPSE).step < 520
+
+
 class TestReward:
     @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1000, 0), (100, -200), (10, -5)])
     def test_a_collapse_on_any_scale_lasts_until_the_reward_is_back(self, scale, offset):
@@ -106,6 +126,14 @@ class TestReward:
     def test_a_slow_decline_is_a_collapse_too(self):
         reward = np.interp(STEPS, [0, 200, 400, 900], [0.1, 0.8, 0.8, 0.1]) + 0.05 * NOISE
         assert 600 < Run().log(reward=reward).only(IncidentKind.REWARD_COLLAPSE).step < 800
+
+    @pytest.mark.parametrize(("fallen", "kinds"), [(-50, ["reward_collapse"]), (-42, [])])
+    def test_a_clear_fall_need_not_be_half_the_level(self, fallen, kinds):
+        assert Run().log(reward=np.where(STEPS < 600, -35, fallen) + NOISE).kinds == kinds
+
+    def test_the_scatter_of_single_batches_is_not_taken_for_wandering(self):
+        rewards = np.random.default_rng(2).normal(np.repeat([0.6, 0.1], [150, 50]), 0.2, (30, 200))
+        assert sum(bool(Run().log(reward=reward).kinds) for reward in rewards) >= 25
 
     def test_a_second_collapse_is_found_too(self):
         reward = with_values(with_values(LEARNING, 400, 550, 0), 850, None, 0.1)

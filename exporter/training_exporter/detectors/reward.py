@@ -21,6 +21,7 @@ STAYS = 2
 # A fall must be more than each of these.
 SHARE = 0.5  # Of the gain since the start, and of the level without that gain.
 NOISES = 2.0
+CLEAR = 1.5  # A fall that is this many times beyond chance may be that much less of the level.
 
 
 class RewardCollapse(Detector):
@@ -65,8 +66,10 @@ class RewardCollapse(Detector):
         elif len(earlier) >= HELD:
             held = max(min(earlier[i : i + HELD]) for i in range(len(earlier) - HELD + 1))
             fall = (held - max(recent)) / self.margin
-            is_far = fall > SHARE * max(held - self._start, min(abs(self._start), abs(held)))
-            if is_far and fall > _wandering(means, earlier, held, width):
+            least = SHARE * min(abs(self._start), abs(held))
+            is_far = fall > max(SHARE * (held - self._start), least / CLEAR)
+            caution = 1 if fall > least else CLEAR
+            if is_far and fall > caution * _wandering(means, earlier, held, width):
                 self._recovered = (held + max(recent)) / 2
                 self._since = outline.steps[starts[-STAYS]]
                 yield COLLAPSE.begins(at._replace(value=fmean(recent)), held, self._since)
@@ -82,6 +85,9 @@ def _wandering(means: list[float], parts: list[float], held: float, width: int) 
     walk = fmean(abs(b - a) for a, b in pairwise(moves)) * sqrt(away)  # A trend adds nothing.
     scatter = dist(means[1:], means[:-1]) / sqrt(len(means) * width)
     before = means[: len(means) - (STAYS + away - 1) * width]
+    late = means[len(means) // 4 :]  # A moving average scatters too while its window fills.
+    if dist(late[2:], late[:-2]) < 1.2 * dist(late[1:], late[:-1]):
+        walk /= 2  # It scatters and hardly walks, or it would get further in two moves than in one.
     dip = max(map(sub, accumulate(before, max), before))
     caution = 1 + 4 / (len(moves) - 1)  # A few moves may be alike by chance.
     return max(caution * NOISES * max(walk, scatter), dip)
