@@ -46,12 +46,14 @@ class TestLoss:
 @pytest.mark.parametrize("objective", ["supervised", *NOT_FALLING])
 @pytest.mark.parametrize("cuts", [(), range(1, 60)])
 def test_a_blow_up_before_the_first_point(objective, cuts):
-    loss = with_values(3e17 * scatter(60), 40, None, 2)
+    loss = with_values(np.tile([3e17, 1e17, 9e16, 4e17], 15), 40, None, 2)
     found = Run(objective=objective).log(loss=loss, cuts=cuts).only(IncidentKind.LOSS_DIVERGENCE)
-    assert (found.start_step, found.step, found.end_step) == (0, 4, 49)
+    assert (found.step, found.end_step) == (3, 49)
 
 
-@pytest.mark.parametrize("loss", [3e10 * scatter(60), 1e14 / 10.0 ** np.minimum(STEPS, 13)])
+@pytest.mark.parametrize(
+    "loss", [3e10 * scatter(60, 0.3), 3e25 * scatter(60), 1e14 / 10.0 ** np.minimum(STEPS, 13)]
+)
 def test_a_loss_of_large_units_or_from_a_bad_initialisation_has_not_blown_up(loss):
     assert Run().log(loss=loss).loss_kinds == []
 

@@ -21,30 +21,32 @@ ASTRONOMICAL = 1e12  # Squared errors of targets that were not scaled do reach 1
 
 # In points.
 IN_A_ROW = 3  # One batch with a huge KL term is ordinary.
-OPENING = 5  # A badly initialised model can start that high and fall at once.
 BACK = 10
 YOUNG = 64
 
 
 class BlownFromTheStart(Detector):
-    """A blow-up before the first point leaves no usual size to be held against."""
+    """A blow-up before the first point leaves no usual size to be held against.
+
+    Its loss is astronomical and unstable. One of huge units is steady, or falls.
+    """
 
     kinds = (IncidentKind.LOSS_DIVERGENCE,)
     reads = Role.LOSS
 
     def __init__(self, margin: float) -> None:
         super().__init__(margin)
-        self._streak = Streak(Symptom(DIVERGENCE.kind, "from the start"), bad=OPENING, good=BACK)
-        self._always = True
+        self._streak = Streak(Symptom(DIVERGENCE.kind, "from the start"), bad=1, good=BACK)
+        self._least = inf
 
     def feed_track(self, track: Track) -> Iterable[Signal]:
-        if not (self._always or self._streak.present):
+        if self._least <= ASTRONOMICAL and not self._streak.present:
             return ()
         sizes = abs(track.values)
-        sane = sizes <= ASTRONOMICAL
-        always = np.logical_and.accumulate(~sane) & self._always
-        self._always = bool(always[-1])
-        return self._streak.watch(track, always & (sizes < inf), good=sane)
+        least = np.fmin(np.fmin.accumulate(sizes), self._least)
+        self._least = float(least[-1])
+        has_doubled = (least > ASTRONOMICAL) & (sizes > 2 * least) & (sizes < inf)
+        return self._streak.watch(track, has_doubled, good=sizes <= ASTRONOMICAL)
 
 
 class BlowUp(Detector):
