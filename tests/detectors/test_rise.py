@@ -278,7 +278,9 @@ def test_a_rise_of_such_a_mean_is_still_found(cuts):
     assert first.step == 1818
 
 
-@pytest.mark.parametrize(("noise", "starts"), [(0.05, [500, 1000, 1500]), (0.001, [500, 1300])])
+@pytest.mark.parametrize(
+    ("noise", "starts"), [(0.05, [500, 1000, 1500]), (0.001, [500, 1300]), (0.01, [50, 100])]
+)
 def test_spikes_are_not_taken_for_restarts(noise, starts):
     loss = falling(2000, noise)
     for start in starts:

@@ -16,6 +16,7 @@ EPOCHS = 4  # A restart can pass unseen, so it is foreseen for fewer than this m
 # In points.
 MOVES = 8  # Compared before and after a restart.
 SLACK = 3  # An epoch is seldom a whole number of logging intervals.
+SHORTEST = 64  # Closer together, spikes keep time by chance.
 
 
 class Restarts:
@@ -45,7 +46,7 @@ class Restarts:
             is_due = 0 < age < EPOCHS * self._length and (age + SLACK) % self._length <= 2 * SLACK
             length = self._length if is_due else age
             is_new = at == self._jumped or at > self._jumped + MOVES
-            if not is_new or min(age, length) <= max(2 * MOVES, self._length // 4):
+            if not is_new or min(age, length) < max(SHORTEST, self._length // 4):
                 continue
             # A batch moves a mean of n by 1/n of its own deviation, and a restart by all of it.
             if not 0 < calm * length < min(ABRUPT * mean, MOVES * around[MOVES]):
