@@ -136,8 +136,7 @@ class Band:
             )
             for _, of_level, of_noise, of_start in RUNGS
         ]
-        widest = WIDEST * max(abs(self._low), CHANCE)
-        self.limits = [min(limit, widest) for limit in self.limits]
+        self.limits = [min(limit, WIDEST * max(abs(self._low), CHANCE)) for limit in self.limits]
         if self.count >= WARM_UP // 2:
             self._set_drift_limit(levels, caution, max(noise, least))
 

@@ -26,10 +26,7 @@ YOUNG = 64
 
 
 class BlownFromTheStart(Detector):
-    """A blow-up before the first point leaves no usual size to be held against.
-
-    Its loss is astronomical and unstable. One of huge units is steady, or falls.
-    """
+    """The loss has always been astronomical, and is unstable. One of huge units is steady."""
 
     kinds = (IncidentKind.LOSS_DIVERGENCE,)
     reads = Role.LOSS

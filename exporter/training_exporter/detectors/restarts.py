@@ -1,8 +1,4 @@
-"""Steadies a running mean that restarts each epoch while the steps go on.
-
-Early in an epoch it is as noisy as single batches, so the last epoch's mean stands in for the
-batches that are still to come.
-"""
+"""Steadies a running mean that restarts each epoch while the steps go on."""
 
 from statistics import median
 
@@ -20,15 +16,11 @@ SHORTEST = 64  # Closer together, spikes keep time by chance.
 
 
 class Restarts:
-    """A restart is a burst of moves after calm, and can be foreseen from the two before it.
-
-    The run's first point counts as one. A spike looks the same, but does not keep time.
-    """
+    """A restart is a burst of moves after calm. So is a spike, but that does not keep time."""
 
     def __init__(self) -> None:
         self._tail = np.full(2 * MOVES + 1, np.nan)
-        self._count = 0
-        self._jumped = self._start = 0  # The counts at the latest abrupt move, and restart.
+        self._count = self._jumped = self._start = 0  # Now, at the latest jump, and at a restart.
         self._length = 0  # Of an epoch.
         self._epoch = (0, 0, 0.0)  # The latest foreseen one: start, length and the mean before.
 
@@ -61,8 +53,8 @@ class Restarts:
         return steady
 
     def _blend(self, new: Floats, steady: Floats, first: int) -> None:
+        """The last epoch's mean stands in for the batches that are still to come."""
         start, length, mean = self._epoch
         if start + length > first:
-            counts = np.arange(max(start, first), min(start + length, self._count))
-            rows = counts - first
-            steady[rows] = mean + (new[rows] - mean) * (counts - start + 1) / length
+            at = np.arange(max(start, first), min(start + length, self._count))
+            steady[at - first] = mean + (new[at - first] - mean) * (at - start + 1) / length
