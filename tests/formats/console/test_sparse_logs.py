@@ -188,3 +188,7 @@ def test_an_epoch_within_a_sentence_is_no_heading():
 def test_rows_are_counted_under_names_with_spaces_between_tabs(world):
     run = run_of(world, "Train Loss\tTest Loss\t\n" + lines("{loss}\t7.5\t"))
     assert (run.step, run.values[Role.LOSS].value) == (3, 3)
+
+
+def test_the_steps_of_a_schedule_are_no_step():
+    assert read("lr 0.1 lr_steps [7000, 9000]\n").step is None

@@ -31,7 +31,7 @@ _EPOCH = re.compile(
 )
 _NOT_A_COUNTER = re.compile(
     r"(?:^|_)(?:max|total|num|number|of|per|warmup|every|save|eval|logging|log|best|accumulation"
-    r"|skipped|nan|start|remaining|after|micro|decay|last)_$"
+    r"|skipped|nan|start|remaining|after|micro|decay|last|lr)_$"
 )
 _SECONDS = {"ms": 1e-3, "us": 1e-6, "µs": 1e-6, "s": 1.0, "sec": 1.0, "secs": 1.0, "秒": 1.0}
 _NOT_A_TRAINING_LOSS = re.compile(
