@@ -123,7 +123,13 @@ class TestReward:
         wins = np.random.default_rng(1).random((40, 1000)) < 0.2
         sums = np.pad(wins.cumsum(axis=1), ((0, 0), (100, 0)))
         rewards = (sums[:, 100:] - sums[:, :-100]) / np.minimum(STEPS + 1, 100)
-        assert sum(bool(Run().log(reward=reward).kinds) for reward in rewards) <= 10
+        assert sum(bool(Run().log(reward=reward).kinds) for reward in rewards) <= 6
+
+    @pytest.mark.parametrize(("bad_until", "kinds"), [(105, []), (200, ["reward_collapse"])])
+    def test_a_moving_average_must_stay_down_for_longer_than_its_window(self, bad_until, kinds):
+        episodes = with_values(10 + 3 * NOISE[:200], 100, bad_until, -50)
+        reward = np.convolve(episodes, np.full(25, 1 / 25), "valid")
+        assert Run().log(reward=reward).kinds == kinds
 
     def test_a_slow_decline_is_a_collapse_too(self):
         reward = np.interp(STEPS, [0, 200, 400, 900], [0.1, 0.8, 0.8, 0.1]) + 0.05 * NOISE

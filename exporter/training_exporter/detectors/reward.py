@@ -17,6 +17,9 @@ MOST_PARTS = 16
 SHORTEST_PART = 4  # Points.
 HELD = 3  # Parts in a row.
 STAYS = 2
+# A few bad episodes lower a moving average for its whole window, so its fall must last longer.
+SMOOTHED_STAYS = 3
+SMOOTHED_STAYS_POINTS = 40
 
 # A fall must be more than each of these.
 SHARE = 0.5  # Of the gain since the start, and of the level without that gain.
@@ -55,11 +58,14 @@ class RewardCollapse(Detector):
         parts = [sum(means[start : start + width]) / width for start in starts]
         if len(parts) < STAYS:
             return
-        earlier, recent = parts[:-STAYS], parts[-STAYS:]
         if self._start is None:
-            self._start = fmean(recent)
+            self._start = fmean(parts[-STAYS:])
+        stays = STAYS
+        if _is_smoothed(means):
+            stays = max(SMOOTHED_STAYS, SMOOTHED_STAYS_POINTS // (width * outline.block))
+        earlier, recent = parts[:-stays], parts[-stays:]
         if self._recovered is not None:
-            if min(recent) > self._recovered:
+            if min(parts[-STAYS:]) > self._recovered:
                 # The fall must not count as the run's usual wandering.
                 self._recovered, self._outline = None, Outline()
                 yield COLLAPSE.ends(at)
@@ -69,13 +75,23 @@ class RewardCollapse(Detector):
             least = SHARE * min(abs(self._start), abs(held))
             is_far = fall > max(SHARE * (held - self._start), least / CLEAR)
             caution = 1 if fall > least else CLEAR
-            if is_far and fall > caution * _wandering(means, earlier, held, width):
+            if is_far and fall > caution * _wandering(means, earlier, held, width, stays):
                 self._recovered = (held + max(recent)) / 2
-                self._since = outline.steps[starts[-STAYS]]
+                self._since = outline.steps[starts[-stays]]
                 yield COLLAPSE.begins(at._replace(value=fmean(recent)), held, self._since)
 
 
-def _wandering(means: list[float], parts: list[float], held: float, width: int) -> float:
+def _is_smoothed(means: list[float]) -> bool:
+    """A moving average gets further in two moves than in one; scattered points do not."""
+    late = means[len(means) // 4 :]  # A moving average scatters too while its window fills.
+    # Without the greatest moves, since a collapse is one.
+    one, two = (sum(sorted(map(abs, map(sub, late[lag:], late)))[:-2]) for lag in (1, 2))
+    return two > 1.25 * one
+
+
+def _wandering(
+    means: list[float], parts: list[float], held: float, width: int, stays: int
+) -> float:
     """How far the reward may have fallen by chance since it was last at the level held.
 
     Most rewards are logged as a moving average, whose moves add up like a random walk's.
@@ -84,10 +100,9 @@ def _wandering(means: list[float], parts: list[float], held: float, width: int) 
     moves = [b - a for a, b in pairwise(parts[: len(parts) + 1 - away])]
     walk = fmean(abs(b - a) for a, b in pairwise(moves)) * sqrt(away)  # A trend adds nothing.
     scatter = dist(means[1:], means[:-1]) / sqrt(len(means) * width)
-    before = means[: len(means) - (STAYS + away - 1) * width]
-    late = means[len(means) // 4 :]  # A moving average scatters too while its window fills.
-    if dist(late[2:], late[:-2]) < 1.2 * dist(late[1:], late[:-1]):
-        walk /= 2  # It scatters and hardly walks, or it would get further in two moves than in one.
+    before = means[: len(means) - (stays + away - 1) * width]
+    if not _is_smoothed(means):
+        walk /= 2
     dip = max(map(sub, accumulate(before, max), before))
     caution = 1 + 4 / (len(moves) - 1)  # A few moves may be alike by chance.
     return max(caution * NOISES * max(walk, scatter), dip)
