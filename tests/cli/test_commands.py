@@ -88,7 +88,7 @@ def test_serve_imports_nothing_heavy():
 @pytest.mark.parametrize("command", ["inspect", "doctor"])
 def test_a_run_without_a_loss_is_shown_the_line_that_mends_it(run, tmp_path, command):
     (tmp_path / "a").mkdir()
-    (tmp_path / "a" / "results.csv").write_text("epoch,psnr,err\n1,20,0.9\n2,21,0.7\n")
+    (tmp_path / "a" / "results.csv").write_text("epoch,psnr,lpips\n1,20,0.9\n2,21,0.7\n")
     shown = run(command, ".").stdout
     assert "a has steps but no loss" in shown
-    assert 'runs: [{match: "a", roles: {loss: "err"}}]' in shown
+    assert 'runs: [{match: "a", roles: {loss: "lpips"}}]' in shown

@@ -26,6 +26,10 @@ _LEAST_LINES = 3
 _LIKE_A_LOSS = re.compile(
     "loss|cost|err|obj|nll|elbo|energy|^(?:j|l|ce|total)$", re.IGNORECASE
 ).search
+# These are meant to rise, so as the loss they would page for a divergence.
+_LIKE_A_SCORE = re.compile(
+    r"psnr|ssim|iou|dice|au[cr]|f1|bleu|rouge|precision|recall|score", re.IGNORECASE
+).search
 _COUNTER = re.compile(r"(?i)\b(?:step|iter(?:ation)?|epoch|batch|update|round)s?\W{0,3}(?=\d)")
 _DECIMAL = r"-?\d+\.\d+(?:[eE][-+]?\d+)?"
 _LABELLED = re.compile(rf"([^\W\d]\w{{0,40}}[^\w\n]{{1,6}}?){_DECIMAL}")
@@ -105,7 +109,14 @@ def _for_log(path: str) -> Advice | None:
 def _likeliest_losses(tags: Iterable[str]) -> list[str]:
     kept = [tag for tag in tags if not is_housekeeping(TagKey("", tag))]
     kept = [tag for tag in kept if not describe((tag,)).counters]
-    return sorted(kept, key=lambda tag: (is_evaluation(TagKey("", tag)), not _LIKE_A_LOSS(tag)))
+    return sorted(
+        kept,
+        key=lambda tag: (
+            bool(_LIKE_A_SCORE(tag)),
+            is_evaluation(TagKey("", tag)),
+            not _LIKE_A_LOSS(tag),
+        ),
+    )
 
 
 def _choice(tags: Sequence[str]) -> str:
