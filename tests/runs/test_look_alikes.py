@@ -428,3 +428,16 @@ def test_a_trial_that_fails_while_the_last_failure_is_shown_is_a_crash_too(world
     scripts.start("a/nohup.out", "last").train(range(1, 4))
     run = world.runs["a"]
     assert (run.state.value, run.message, run.restarts) == ("crashed", "KeyError: 0", 0)
+
+
+@pytest.mark.parametrize(("first", "state", "restarts"), [(1, "crashed", 0), (21, "running", 1)])
+def test_a_bar_shows_a_trial_or_a_resume_before_any_new_loss(
+    world, scripts, first, state, restarts
+):
+    bar = "\r {0}%|#   | {0}/100 [00:01<00:09,  9.00it/s]"
+    job = scripts.start("a/nohup.out", "1").load_framework().train([0], bar)
+    for step in (10, 20, 30):
+        job.train([step], bar + "\n{{'loss': {1:.4f}, 'learning_rate': 0.001, 'epoch': 0.{0}}}\n")
+    job.do("1 / 0")
+    scripts.start("a/nohup.out", "2").load_framework().train([0, first, first + 1], bar)
+    assert (world.states, world.runs["a"].restarts) == ({"a": state}, restarts)

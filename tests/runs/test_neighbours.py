@@ -187,3 +187,12 @@ def test_a_scripts_own_log_joins_its_trainers_even_if_a_chore_printed_there(worl
     scripts.start("a/train.log").load_framework().train(range(1, 11)).signal(15)
     world.write("a/nohup.out", slurm_says(world, " DUE TO TIME LIMIT"))
     assert (world.told_within(), world.runs["a"].cause) == ([("a", "crashed")], "time_limit")
+
+
+def test_a_trials_error_is_remembered_once_its_log_has_moved_on(world, scripts):
+    first = scripts.start("nohup.out", "1").load_framework()
+    world.train_with_events("one", first, range(1, 11))
+    first.do("1 / 0")
+    world.told_within()
+    world.train_with_events("two", scripts.start("nohup.out", "2", mode="wb"), range(1, 11))
+    assert world.start().runs["one"].message == "ZeroDivisionError: division by zero"

@@ -134,19 +134,21 @@ def _conclude(
 
 
 def with_last_words(conclusion: Conclusion, run: Run, memory: RunMemory, job: Job) -> Conclusion:
-    """For a bare exit code. They are kept as first read, since the log may go on."""
+    """For a bare exit code. What was first read is kept, since the log may go on to another job."""
     ending, known = conclusion.ending, memory.failure
     if ending.message != f"exit code {conclusion.status}" or not is_error(conclusion.status):
         return conclusion
-    opening = f"{ending.message}, after: "
-    if known and known.message.startswith(opening) and abs(known.time - ending.time) < LAST_FLUSH:
-        return conclusion._replace(ending=replace(ending, message=known.message))
+    since = max(ending.time - LAST_WORDS, memory.launched_at or 0)
+    if known and known.message != ending.message and since < known.time < ending.time + LAST_FLUSH:
+        place = memory.place if memory.message == known.message else ""
+        ending = Ending(ending.state, known.cause, known.message, known.time, place=place)
+        return conclusion._replace(ending=ending)
     logs = sorted(run.sources, key=lambda one: -one.modified)
     recent = (one for one in logs if -LAST_WORDS < one.modified - ending.time < LAST_FLUSH)
     words = next(filter(None, (last_words(one.last_bytes) for one in recent)), "")
     if not words or (memory.gone_at and job.alive):  # The next command's, perhaps.
         return conclusion
-    return conclusion._replace(ending=replace(ending, message=opening + words))
+    return conclusion._replace(ending=replace(ending, message=f"{ending.message}, after: {words}"))
 
 
 def reason_of_stated(ending: Ending) -> Reason:

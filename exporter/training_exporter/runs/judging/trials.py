@@ -22,11 +22,13 @@ def is_another_command(memory: RunMemory, facts: Evidence) -> bool:
 
 def began_afresh(run: Run, facts: Evidence, failed_at: float, failed_step: int | None) -> bool:
     """To be asked at the first step that follows the failure."""
-    for source in run.step_sources:
-        is_relaunched = (source.launch_arrival or 0) > failed_at - SAME_MOMENT
-        if source.traits.free_text and is_relaunched and source.first_step is not None:
-            return source.first_step <= source.pace.stride
-    step, main = facts.step or 0, run.sources[0]
+    since = failed_at - SAME_MOMENT
+    logs = (one for one in run.sources if one.traits.free_text)
+    log = next((one for one in logs if (one.launch_arrival or 0) > since), None)
+    if log and log.first_step is not None:
+        return log.first_step <= log.pace.stride
+    main = log or run.sources[0]
+    step = main.bar_step or facts.step or 0
     is_early = step * (main.bar_seconds_per_step or inf) < _FIRST_SECONDS
     return step <= main.pace.stride or (is_early and step < (failed_step or inf) / 2)
 
