@@ -171,6 +171,14 @@ def test_a_copy_stays_apart_for_inspect_and_after_a_restart(world, copy, end):
     assert len(live) == 2 and list(pages(world)) == ["a"]
 
 
+def test_two_logs_of_a_launch_that_we_missed_are_one_run(world):
+    print_steps(world.start(), "a/train.log", range(1, 6))
+    world.stop()
+    for log in ("a/train.log", "a/nohup.out"):
+        world.wait(100).write(log, log_lines(range(1, 9)), "wb")
+    assert list(world.start().runs) == ["a"]
+
+
 def test_a_second_log_that_began_while_we_were_away_joins_once_it_grows(world):
     print_steps(world.start(), "a/train.log", range(1, 6))
     world.stop()

@@ -441,3 +441,9 @@ def test_a_bar_shows_a_trial_or_a_resume_before_any_new_loss(
     job.do("1 / 0")
     scripts.start("a/nohup.out", "2").load_framework().train([0, first, first + 1], bar)
     assert (world.states, world.runs["a"].restarts) == ({"a": state}, restarts)
+
+
+def test_a_requeue_is_a_restart_even_with_other_arguments(world, scripts):
+    scripts.start("a/nohup.out", "--port=1").train(range(1, 9)).do("1 / 0")
+    scripts.start("a/nohup.out", "--port=2", SLURM_RESTART_COUNT="1").train(range(1, 6))
+    assert (world.states, world.runs["a"].restarts) == ({"a": "running"}, 1)

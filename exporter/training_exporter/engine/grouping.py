@@ -14,6 +14,7 @@ from training_exporter.engine.registry import Registry
 from training_exporter.engine.scheduler import Scheduler
 from training_exporter.runs.grouping.assembly import Grouping, Hints, group
 from training_exporter.runs.grouping.logs import LogHistory
+from training_exporter.runs.judging.exits import LAST_WORDS
 from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.run import Run
 from training_exporter.sources.summarise import summarise_absent
@@ -64,13 +65,14 @@ class Grouper:
     def _hints(self, candidates: Mapping[str, Candidate], now: float) -> Hints:
         """A run that was seen alive stays one, whatever becomes of its files."""
         entries, discovery = self._registry.by_key.values(), self._scheduler.discovery
-        logs, absent, alive = set(candidates), {}, {}
+        logs, absent, watched = set(candidates), {}, {}
         logs.update(one.run.sources[0].path for one in entries if one.memory.anchors)
         for key, memory in self._registry.memories.items():
             if not memory.paths:
                 continue
             logs.add(path := memory.paths[0])
-            alive.update(dict.fromkeys(memory.paths, memory.alive_since or now))
+            until = max(memory.last_progress or 0, memory.decided_at or 0) + LAST_WORDS
+            watched.update(dict.fromkeys(memory.paths, (memory.alive_since or now, until)))
             age = now - (memory.decided_at or 0)
             if memory.state not in LIVE_STATES and age >= _VERDICT_KEPT_SECONDS:
                 continue
@@ -82,7 +84,7 @@ class Grouper:
                 absent[key] = summarise_absent(path, memory.folder, folder.root, written)
         neighbours = self._note_neighbours(absent)
         printings = ChainMap(self._printings, self._remembered)
-        return Hints(logs_by_process(entries), logs, absent, neighbours, printings, alive)
+        return Hints(logs_by_process(entries), logs, absent, neighbours, printings, watched)
 
     def _note_neighbours(self, absent: Collection[str]) -> dict[str, set[str]]:
         """A run that had been seen alive when another's files went is not those files, renamed."""

@@ -34,7 +34,7 @@ class Hints(NamedTuple):
     absent: Mapping[str, SourceSummary] = MappingProxyType({})  # By the key of the run they were.
     neighbours: Mapping[str, Set[str]] = MappingProxyType({})  # Known when its files went.
     printings: Mapping[str, Printing] = MappingProxyType({})  # The last seen, by log.
-    alive_since: Mapping[str, float] = MappingProxyType({})  # By each file of the runs we saw so.
+    watched: Mapping[str, tuple[float, float]] = MappingProxyType({})  # Live runs' files, and when.
 
 
 class Grouping(NamedTuple):
@@ -58,7 +58,7 @@ def group(
         if one.record and (log := recorded_log(one))
     }
     jobs_logs = {*hints.jobs_logs, *launches}
-    mark_copies(logs, {*jobs_logs, *hints.printings}, hints.alive_since)
+    mark_copies(logs, {*jobs_logs, *hints.printings}, hints.watched)
     matcher = LogMatcher(runs, hints.by_process, jobs_logs, launches, hints.printings)
     alone, spare, log_history = place_logs(logs, twins, matcher, hints.by_process, log_history)
     for run in alone:

@@ -10,32 +10,39 @@ from training_exporter.sources.summary import SourceSummary
 _OPENING_POINTS = 3
 
 
-def mark_copies(logs: Sequence[Run], jobs_logs: Container[str], alive: Mapping[str, float]) -> None:
+def mark_copies(
+    logs: Sequence[Run], jobs_logs: Container[str], watched: Mapping[str, tuple[float, float]]
+) -> None:
     """A copy turned up whole, begins with the losses of a log that we know, and adds no ending.
 
-    `alive` has the logs of the runs that we saw alive, and since when. After our restart, and for
-    `inspect`, a log has turned up if it is newer than such a one and yet was no part of a run.
+    `watched` has the files of the runs that we saw alive, from when to when. After our restart, and
+    for `inspect`, a log has turned up if it came after such a one and yet was no part of a run.
     """
-    suspects = [
-        log
-        for log in logs
-        if log.has_loss and not any(one.grew_live or one.path in jobs_logs for one in log.sources)
-        if not any(one.at_start and one.path in alive for one in log.sources)
-    ]
+    earliest = min((since for since, _ in watched.values()), default=inf)
+
+    def is_new(one: SourceSummary) -> bool:
+        came_earlier = not (one.grew_live or one.path in watched) and one.modified > earliest
+        return (one.turned_up or came_earlier) and one.path not in jobs_logs
+
+    def copies(one: SourceSummary, original: SourceSummary) -> bool:
+        since, until = watched.get(original.path, (inf, inf))
+        # If both were written after we left, they may be two logs of the next launch.
+        came_after = since < one.modified and min(one.modified, original.modified) < until
+        return (one.turned_up or came_after) and _ending(one) in (None, _ending(original))
+
+    suspects = [log for log in logs if log.has_loss and all(map(is_new, log.sources))]
+    has_turned_up = any(one.turned_up for log in suspects for one in log.sources)
     originals: dict[bytes, list[SourceSummary]] = defaultdict(list)
     for source in (one for log in logs for one in log.sources) if suspects else ():
-        if not source.turned_up and source.loss.count >= _OPENING_POINTS:
+        is_known = source.path in watched or has_turned_up
+        if is_known and not source.turned_up and source.loss.count >= _OPENING_POINTS:
             originals[_opening(source)].append(source)
-
-    def is_copy(source: SourceSummary) -> bool:
-        return any(
-            _ending(source) in (None, _ending(original))
-            and (source.turned_up or alive.get(original.path, inf) < source.modified)
-            for original in originals.get(_opening(source), ())
-        )
-
     for log in suspects:
-        log.is_copy = all(is_copy(source) for source in log.sources if source.loss.count)
+        log.is_copy = all(
+            any(copies(one, original) for original in originals.get(_opening(one), ()))
+            for one in log.sources
+            if one.loss.count
+        )
 
 
 def _opening(source: SourceSummary) -> bytes:

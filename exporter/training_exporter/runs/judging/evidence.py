@@ -124,6 +124,8 @@ def gather(
     untrained_since = launched or (inf if has_trained else 0)
     replaced_at = max(memory.launch_noticed_at or 0, (recorded_at or 0) - 1)
     failures = _earlier_failures(run)
+    by_launcher = max(job.restarts, launch.first.restarts if launch.first else 0)
+    commands = launch.first.command if launch.first else "", job.command
     return Evidence(
         started=run.started or launch.began,
         launched=launched,
@@ -150,8 +152,8 @@ def gather(
         process_alive=process_alive,
         may_restart=job.may_restart,
         superseded=has_successor and run.is_continued(job.alive),
-        restarts=max(len(failures), job.restarts, launch.first.restarts if launch.first else 0),
-        commands=(launch.first.command if launch.first else "", job.command),
+        restarts=max(len(failures), by_launcher),
+        commands=("", "") if by_launcher else commands,  # A requeue is the same job.
         failure=conclusion.ending if conclusion else stated,
         failure_is_final=conclusion is not None or bool(stated and stated.retryable),
         earlier_failure=failures[-1] if failures else None,
