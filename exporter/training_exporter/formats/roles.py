@@ -113,13 +113,13 @@ _NEUTRAL = (
     | _words("total all auto lm avg average mean global metric metrics scalar scalars summary")
     | _words("samples epoch rank data charts perf stats optim optimizer running main set 集")
 )
-_POLICY = _words("policy pg actor g gen generator")
+_POLICY = _words("policy pg actor g gen generator generated")
 _OPPONENT = _words("d dis disc discriminator")
 _TOTAL = _words("total tot sum overall combined 总")
 _MAIN = _words("task ce cross nll")
 _AUXILIARY = _words(
     "aux auxiliary kd distill distillation reg regularization regularisation penalty kl kld ent"
-    " entropy balance balancing router z commit commitment wd sparsity"
+    " entropy balance balancing router gate z commit commitment wd sparsity"
 )
 _ERRORS = _words("mse rmse mae")  # Without a word for training, these are often only reported.
 _PAIRWISE = _words("chosen rejected margin margins")
@@ -217,6 +217,7 @@ _TOTAL_OF_LOSSES = Guess(Role.LOSS, 70)
 _GENERATOR = Guess(Role.LOSS, _BY_MEASURE - 1)  # Just `G`, which is a loss only beside a `D`.
 # Just `train`. An accuracy begins below this range, or as a percentage above it.
 _OF_TRAINING, _FIRST_LOSSES = Guess(Role.LOSS, 30), (1, 15)
+_FIRST_FALL = 0.9  # Below the range, only a loss begins with such a fall.
 _STAND_IN = Guess(Role.LOSS, 35)
 _DOUBTFUL = (_TOTAL_OF_LOSSES, _GENERATOR, _OF_TRAINING, _STAND_IN)
 _PLAYERS = _words("g gen generator"), _OPPONENT
@@ -372,6 +373,7 @@ def assign_roles(
     lives: Sequence[int],
     firsts: Sequence[float],
     retired: Collection[int] = (),
+    seconds: Sequence[float] = (),
 ) -> dict[Role, Assignment]:
     """The best tag for each role, by name and by values. The order of the tags plays no part.
 
@@ -392,7 +394,8 @@ def assign_roles(
             del guesses[slot]
     for slot in [slot for slot, guess in guesses.items() if guess is _OF_TRAINING]:
         first = float(firsts[slot])
-        if not _FIRST_LOSSES[0] < first < _FIRST_LOSSES[1] or first.is_integer():
+        falls = bool(seconds) and 0 < seconds[slot] < _FIRST_FALL * first < _FIRST_FALL
+        if not (falls or _FIRST_LOSSES[0] < first < _FIRST_LOSSES[1]) or first.is_integer():
             del guesses[slot]
     if Role.REWARD not in overrides and compares_answers(keys):
         guesses = {

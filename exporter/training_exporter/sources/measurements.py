@@ -146,8 +146,9 @@ class Measurements:
         table, settings = self.table, self._settings
         lives, firsts = table.movement.lives.tolist(), table.movement.firsts.tolist()
         self.framework = self.declared_framework or guess_framework({key.tag for key in table.keys})
+        seconds = table.movement.seconds.tolist()
         self.roles = assign_roles(
-            table.keys, self.framework, settings.roles, lives, firsts, self._retired
+            table.keys, self.framework, settings.roles, lives, firsts, self._retired, seconds
         )
         guesses = (guess_role(key, self.framework) for key in table.keys)
         self._losses = [at for at, guess in enumerate(guesses) if guess and guess.role is Role.LOSS]

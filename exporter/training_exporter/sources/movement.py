@@ -15,18 +15,21 @@ class Movement:
     def __init__(self) -> None:
         self.lives: Ints = np.empty(0, np.int64)
         self.firsts: Floats = np.empty(0)
+        self.seconds: Floats = np.empty(0)  # The first value unlike the first, or NaN.
         self._changes: Ints = np.empty(0, np.int64)  # Points of this pass unlike the first.
         self._companions = _Companions()
 
     def for_replay(self) -> "Movement":
         again = Movement()
         again.lives, again.firsts = self.lives.copy(), self.firsts.copy()
+        again.seconds = self.seconds.copy()
         again._changes = np.zeros_like(self._changes)
         return again
 
     def grow(self, added: int) -> None:
         self.lives = np.concatenate([self.lives, np.full(added, Life.UNSEEN)])
         self.firsts = np.concatenate([self.firsts, np.zeros(added)])
+        self.seconds = np.concatenate([self.seconds, np.full(added, np.nan)])
         self._changes = np.concatenate([self._changes, np.zeros(added, np.int64)])
 
     def add(self, slots: Ints, values: Floats, watched: Mask) -> bool:
@@ -47,6 +50,8 @@ class Movement:
         firsts = self.firsts[slots]
         # NaN from the start is a live tag in trouble. Later it reaches unused terms as well.
         changed = (values != firsts) & np.isfinite(values) | ~np.isfinite(firsts)
+        new = (changed & np.isnan(self.seconds[slots])).nonzero()[0][::-1]
+        self.seconds[slots[new]] = values[new]
         self._changes += np.bincount(slots[changed], minlength=len(self.lives))
         changes, before = self._changes[slots], self.lives[slots]
         still = np.where(firsts == 0, Life.ZERO, Life.CONSTANT)

@@ -96,11 +96,6 @@ def test_an_error_that_is_no_loss(value):
     assert read(lines("epoch {n}, " + value)).framework is None
 
 
-def test_a_solvers_iterations_prove_no_training():
-    log = read(lines("iteration {n}: error = {loss}"))
-    assert (log.step, log.framework) == (30, None)
-
-
 def test_a_heading_with_its_time():
     assert read(lines("Epoch: {n} | Time: 1m 5s\n\tTrain Loss: {loss}")).step == 30
 

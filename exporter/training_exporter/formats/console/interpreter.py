@@ -186,6 +186,8 @@ class Interpreter:
         self.metric_lines.follows_evaluation_heading |= found.is_evaluation
         if found.is_inference:
             self._inferred_at = emitter.step
+        if found.is_start:
+            emitter.reopen_step()  # A relaunch may come no further than the same step.
         ending = emitter.ending
         if found.is_launch or (found.is_start and ending):
             if ending and ending.state is State.FINISHED:

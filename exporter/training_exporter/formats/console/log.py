@@ -31,10 +31,11 @@ def _is_log_name(name: str) -> bool:
 
 
 class ConsoleParser:
-    def __init__(self, settings: ReadingSettings) -> None:
+    def __init__(self, settings: ReadingSettings, name: str = "") -> None:
         self._max_line_bytes = settings.max_line_bytes
         self._cutter = LineCutter(settings.max_line_bytes, break_redraws)
         self._interpreter = Interpreter()
+        self._interpreter.metric_lines.expects_training = "train" in name.lower()
         self._emitter = self._interpreter.emitter
         self._settled = b""  # The unfinished line, as it was when `settle` read it.
         self._patterns = None
@@ -115,6 +116,6 @@ FORMAT = Format(
     name="console",
     matches=_is_log_name,
     sniffs=lambda head: True,
-    parser=lambda name, settings: ConsoleParser(settings),
+    parser=lambda name, settings: ConsoleParser(settings, name),
     traits=Traits(free_text=True, shared=True),
 )

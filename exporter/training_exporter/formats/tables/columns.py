@@ -45,6 +45,10 @@ class Counter(NamedTuple):
         return self.rank in _EPOCHS
 
     @property
+    def is_length(self) -> bool:
+        return plain(self.name) in ("num_epochs", "n_epochs", "total_epochs")
+
+    @property
     def counts_batches(self) -> bool:
         return self.rank == _BATCH
 

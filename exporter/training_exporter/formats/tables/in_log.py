@@ -67,8 +67,8 @@ class TableOrLogParser:
 
 
 def _begins_table(line: str) -> bool:
-    if line.startswith("{"):
-        names = tuple(json_row(line) or ())
+    if line.startswith("{"):  # Python's own dicts are usually Hugging Face's, within a log.
+        names = () if line.startswith("{'") else tuple(json_row(line) or ())
     else:
         header = header_in(line)
         names = header.names if header and header.separator in ",;\t" else ()

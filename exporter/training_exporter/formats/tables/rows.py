@@ -19,7 +19,10 @@ _WRAPPERS = ("metrics", "data", "logs", "values", "scalars", "stats")
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
 # As Python prints a tensor, a NumPy number or a list of one, or with a percent sign.
 _DRESSED = re.compile(rf"(?:[\w.]+\()?\[?({_NUMBER})\]?(?:(?:,[^\d]\D.*)?\)| ?%)?", re.IGNORECASE)
+_COUNTER_WORD = re.compile(r"^(?:epoch|step|iter(?:ation)?)[ _]?(?=\d)", re.IGNORECASE)
 _GROUPED = re.compile(r"-?\d{1,3}(?:([,.' \xa0\u202f])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_IN_JSON = {"'": '"', "nan": "NaN", "inf": "Infinity", "None": "null", "True": "1", "False": "0"}
+_PYTHONS = re.compile(r"'|(?<=[ -])(?:nan|inf|None|True|False)(?=[,}])")
 _DECIMAL_COMMA = re.compile(r"(?<![\d.,])\d+,(?:\d\d?|\d{4,})(?![\d.,])|(?<!\d)0,\d").search
 
 
@@ -47,7 +50,7 @@ def cell_position(cell: object) -> float | None:
     if isinstance(cell, str):
         if cell.isdecimal() and len(cell) < 16:
             return float(cell)
-        cell = cell.partition("/")[0].strip()
+        cell = _COUNTER_WORD.sub("", cell.partition("/")[0].strip())
         if "." not in cell and not cell.startswith("0") and (whole := _ungrouped(cell)):
             cell = whole
     value = cell_value(cell)
@@ -98,6 +101,8 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def json_row(line: str) -> Row | None:
+    if line.startswith("{'"):  # As Python prints a dict.
+        line = _PYTHONS.sub(lambda word: _IN_JSON[word[0]], line)
     try:
         entry = json.loads(line.rstrip(", \t"))
     except (ValueError, RecursionError):

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 
-from training_exporter.core.encoding import decode
+from training_exporter.core.encoding import decode, wide_encoding
 from training_exporter.core.vocabulary import Role
 from training_exporter.files.listing import Glance
 from training_exporter.formats.roles import may_stand_for_loss, names_opponents
 from training_exporter.formats.tables.columns import Counter, plain, role_of
 from training_exporter.formats.tables.points import Point, PointReader
 from training_exporter.formats.tables.rows import Row, RowReader, TooManyCells, header_in
+from training_exporter.formats.trainer.parsing import line_text
 
 MAX_TITLE_LINES = 10
 _MAX_LINES = 60
@@ -43,7 +44,8 @@ def may_be_table(name: str) -> bool:
 
 
 def whole_lines(head: bytes, is_all: bool) -> list[str]:
-    lines = re.split("[\r\n]", decode(head))
+    text = decode(head) if wide_encoding(head) else "".join(map(line_text, head.splitlines(True)))
+    lines = re.split("[\r\n]", text)
     stripped = (line.strip(" \ufeff") for line in (lines if is_all else lines[:-1]))
     return [line for line in stripped if line.strip()][:_MAX_LINES]
 
@@ -62,6 +64,8 @@ def screen(name: str, head: bytes, is_all: bool) -> Glance:
     if not points:
         is_early = len(lines) <= (MAX_TITLE_LINES if is_all else 2)
         return Glance.TOO_EARLY if is_early else Glance.UNWANTED
+    if counter and counter.is_length and "batch_size" in map(plain, rows[0]):
+        return Glance.UNWANTED  # The trials of a search, each with its number of epochs.
     if _is_foreign(rows, points):  # Jobs that take turns look so until their second step.
         is_early = is_all and len(lines) < _MAX_LINES and points[-1].is_beside
         return Glance.TOO_EARLY if is_early else Glance.UNWANTED
@@ -97,8 +101,12 @@ def _read(lines: Sequence[str]) -> tuple[list[Row], list[Point], Counter | None]
 
 
 def _is_foreign(rows: Sequence[Row], points: Sequence[Point]) -> bool:
-    """Whether its rows are samples, or different models."""
+    """Whether its rows are samples, games that were won or lost, or different models."""
     if any(_OF_A_SAMPLE(plain(column)) for column in rows[0]):
+        return True
+    if any(plain(column) in ("win", "wins") for column in rows[0]) and all(
+        value.is_integer() for point in points for value in point.values.values()
+    ):
         return True
     if len(rows) < 2 or len({tuple(point.values) for point in points}) == len(points):
         return False

@@ -9,6 +9,7 @@ from math import inf
 from training_exporter.config.reading import ReadingSettings
 from training_exporter.core.encoding import LineCutter, decode
 from training_exporter.core.observations import Observation, Skipped
+from training_exporter.formats.console.lines import readable
 from training_exporter.formats.scalar_buffer import ScalarBuffer
 
 _HALF_A_TOKEN = re.compile(r"[\w.+\-\\\ufffd]{0,32}")
@@ -45,7 +46,13 @@ class Lines:
             message = f"skipping lines longer than reading.{self._limit} ({self._max_bytes:,})"
             self._output.skip_once("line_too_long", message)
             return ""
-        return "" if self._is_dropping else line.decode("utf-8-sig", errors="replace")
+        return "" if self._is_dropping else line_text(line)
+
+
+def line_text(line: bytes) -> str:
+    """On a Chinese Windows, Python writes GBK."""
+    text = line.decode("utf-8-sig", errors="replace")
+    return readable(line) if "\ufffd" in text else text
 
 
 class DocumentParser(ABC):

@@ -278,7 +278,8 @@ class Bars:
         was_preparation = main.is_complete and not main.is_proven and is_new
         # A notebook's copy keeps few draws, so an evaluation's bar may come before the Trainer's.
         is_longer = position.count > main.step and self.is_single_pass and not layout.nested
-        was_evaluation = is_longer and main.is_complete and layout.purpose is Purpose.UNKNOWN
+        is_bare = layout.purpose is Purpose.UNKNOWN
+        was_evaluation = is_longer and is_new and main.is_complete and is_bare
         if not (has_died or was_preparation or was_evaluation or Merit.of(layout) > main.merit):
             return None
         self._earlier = main if was_preparation else None

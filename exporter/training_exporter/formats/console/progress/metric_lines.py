@@ -24,6 +24,7 @@ _LINES_OF_A_STEP, _SECONDS_OF_A_STEP = 16, 30
 _EVALUATED = (keys.LOSS, "accuracy")
 _IN_HEADING = re.compile(r"learning_rate|time|elapsed", re.IGNORECASE)
 _IS_OVER = re.compile(rb"done|finish|complete|\bend", re.IGNORECASE)
+_SAYS_TRAINING = re.compile(rb"\btrain(?:ing)?[ _](?:epoch|loss)", re.IGNORECASE)
 _OF_A_BATCH = re.compile(r"batch|step|iter|cur|running")
 
 
@@ -32,12 +33,15 @@ class MetricLines:
         self._emitter = emitter
         self._heading = heading
         self._bars = bars
+        self.expects_training = False  # By the name of the file.
         self.reset()
 
     def reset(self) -> None:
         self.counter: StepCounter | None = None
         self.counter_name = ""  # What the lines that count steps call them.
         self._has_training_loss = False
+        self._has_named_loss = False
+        self._follows_solver = False
         self._rivals = 0
         self.step = 0
         self.stride = 0
@@ -63,6 +67,11 @@ class MetricLines:
         self._loss_is_below = False  # The counter's lines have their loss on a line below.
 
     def read(self, layout: LineLayout, line: bytes, time: float) -> NewLaunch | None:
+        if layout.shows_training and not layout.may_be_solver:
+            if self._follows_solver:
+                self.reset()
+                self._emitter.rewind()
+            self._has_named_loss = True
         if not layout.step:
             if layout.shows_training and self._doubted and not (self._bars.main or layout.epoch):
                 doubted, self._doubted = self._doubted, None
@@ -74,7 +83,7 @@ class MetricLines:
         position = layout.position(line)
         if layout.purpose is Purpose.OTHER:
             self._read_evaluation(layout, line, position, time)
-        elif self._counts_another_loader(layout, position):
+        elif self._is_solver(layout) or self._counts_another_loader(layout, position):
             self._note_side_count(position.count, time)
         elif self._may_be_batch_size(layout, position):
             return None
@@ -93,6 +102,12 @@ class MetricLines:
             self._record_step(counter, layout, line, launch.position, time)
         else:
             self._read_without_step(layout, line, time, launch.had_bar)
+
+    def _is_solver(self, layout: LineLayout) -> bool:
+        """An `error` by iteration is the loss only of known training that has no other."""
+        is_training = self.expects_training or self._emitter.framework is not None
+        has_loss = self._has_named_loss or self._bars.shows_loss
+        return layout.may_be_solver and (has_loss or not is_training)
 
     def _may_be_batch_size(self, layout: LineLayout, position: Position) -> bool:
         """`batch: 64` counts nothing until it has risen."""
@@ -133,6 +148,7 @@ class MetricLines:
         self.counter = StepCounter(self._heading, layout.per_epoch, layout.first_epoch)
         self.counter_name, self._rivals, self.step = layout.counter, 0, 0
         self._has_training_loss = _shows_training_loss(layout)
+        self._follows_solver = layout.may_be_solver
         return self.counter
 
     def _read_step(
@@ -172,8 +188,7 @@ class MetricLines:
         if step != self.step:
             self._moves, self._epochs_alone = 1 if self._epochs_alone else self._moves + 1, []
         self.stride, self.step = step - self.step or self.stride, step
-        is_training = layout.shows_training and not layout.may_be_solver
-        if is_training or layout.framework or keys.EVAL_LOSS in layout.tags:
+        if layout.shows_training or layout.framework or keys.EVAL_LOSS in layout.tags:
             self._emitter.prove_training(layout.framework)
         if is_alone:
             self._emitter.plan(counter.planned())
@@ -363,6 +378,8 @@ class MetricLines:
             emitter.plan(self._heading.epochs)
             emitter.record((keys.EPOCH,), (step,), step, time)
             tags = self._place_in_epoch(layout, tags, values, step)
+            if layout.loss_key == self._loss_key and _SAYS_TRAINING.search(line):
+                emitter.reopen_step()  # It is no validation's, so the job has begun again.
         elif keys.ROLES.isdisjoint(tags):
             return  # `aux_loss: 0.4` alone may be a setting.
         else:

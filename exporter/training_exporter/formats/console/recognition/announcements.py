@@ -13,7 +13,9 @@ _LAUNCH = CuedRegex(
     r"^nohup: (?:ignoring input|忽略输入)|Setting OMP_NUM_THREADS environment variable for each"
     rf"|{_AFTER_PREFIX}Resum(?:ing|ed?) (?:training )?from (?:checkpoint|step|epoch|iter)",
 )
-_START = CuedRegex("start|开始训练", rf"{_AFTER_PREFIX}(?:Start(?:ing)? training|开始训练)\W*$")
+_START = CuedRegex(
+    "start|开始训练", rf"{_AFTER_PREFIX}(?:Start(?:ing)? training|开始训练)(?:\W*$| (?:from|with) )"
+)
 _TRAINING = (
     r"(?:(?:the|all|model|full) )?(?:(?:pre-?)?train(?:ing)?|fine-?tun(?:ing|e)|optimization)"
     r"(?: (?:process|run|loop|job|session|pipeline|script|of (?:the )?(?:model|experiment)))?"
@@ -24,7 +26,7 @@ _FINISHED = CuedRegex(
     "|бучение|luyện|tamamland|addestra",
     rf"{_AFTER_PREFIX}(?:(?:{_TRAINING}|all (?:\d+ )?epochs) (?:is |are |has |have |was )?"
     r"(?:been )?(?:successfully )?(?:complete[ds]?|finish(?:ed)?|done"
-    r"|end(?:ed|s)?|over|succe(?:eded|ssful)|concluded)"
+    r"|end(?:ed|s)?|over|succe(?:eded|ssful)|concluded|terminated normally)"
     r"|(?:successfully )?(?:finish(?:ed)?|done(?: with)?|completed|end(?: of|ed)?) (?:the |all )?"
     r"(?:model )?(?:train(?:ing)?|fine-?tuning)"
     r"|(?:模型|预|全部)?(?:训练|訓練)(?:全部|已经?)?(?:完成|结束|結束|完毕)"
@@ -50,25 +52,29 @@ _STOPPED_EARLY = CuedRegex(
     r"|ped)?(?: (?:was |is )?(?:triggered|activated|reached))?"
     r"|(?:Training )?stopp(?:ing|ed) (?:training )?early|触发早停(?:机制)?)"
     r"(?: after \d+ epochs(?: (?:without|with no|of no) \w+)?)?"
-    r"(?:[.!, ]{1,8}(?:(?:at|after|on|in) (?:epoch|step|iter\w*):? \d|(?:at|@) \d)(?!.*\bif\b)"
-    r"|[.!！。]*\s*$| (?:due to|because)"
+    r"(?:[.!, ]{1,8}(?:(?:at|after|on|in) (?:epoch|step|iter\w*):? \d|(?:at|@) \d+\b(?!/))"
+    r"(?!.*\b(?:if|enabled)\b)"
+    r"|[.!！。]*\s*$| (?:due to|because|as|since) "
     r"|(?:[.!！,，:]{1,3}| with| \() ?(?:best|no|val|训练|(?:stopping|ending) (?:at|training)))",
 )
 _STOPS_ITSELF = CuedRegex(
     "stop",
-    r"(?:reached|improve|patience|converge|no optimi).{0,80}[.,;!>-] (?:early[ -]|auto-)?"
+    r"(?:(?<!timeout )(?<!retries )(?<!attempts )reached|improve|patience|converge"
+    r"|no optimi).{0,80}[.,;!>-] (?:early[ -]|auto-)?"
     r"stop(?:ping|ped)?(?: (?:the )?training)?(?: early| triggered)?\W*$"
-    r"|\bStopping training (?:due to|because|as) .{0,40}(?:max_|improve|patience)",
+    r"|\bStopping training (?:due to|because|as) .{0,40}(?:max_|improve|patience)"
+    r"|\bTraining stopped\W{1,3}(?:due to |by )?(?:early[ -]stop|no improvement)",
 )
 # How torchvision's reference scripts end, and with them DETR, DeiT, MAE and Swin.
 _TOTAL_TIME = CuedRegex(
     "training time", rf"{_AFTER_PREFIX}Training time (?:\d+ days?, )?\d+:\d\d:\d\d\s*$"
 )
+_LIMIT = r"max(?:imum)?[ _](?:number of )?(?:train(?:ing)?[ _])?(?:steps|iter(?:ation)?s|epochs)"
 # Scripts also print these after one epoch or one file, or in a `finally`.
 _SIGNS_OFF = CuedRegex(
-    "done|finish|complete|time|took|final|end|完成|结束|耗时|用时",
+    "done|finish|complete|time|took|final|end|reached|完成|结束|耗时|用时",
     r"(?:^[\W\d]{0,60}|(?:\]| -|INFO(?::[\w.]+)?):? {0,4}\W{0,12})"
-    r"(?:(?:all |job |run |experiment |script )?(?:done|finish(?:ed)?|completed?|完成)"
+    r"(?:(?:all |job |run |experiment |script |pipeline |fit )?(?:done|finish(?:ed)?|completed?|完成)"
     r"(?: successfully)?(?:\W*$|[.!] (?:best|total|final)| in \d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
     r"|all done! |all (?:experiments|runs|jobs) (?:done|finished|completed?)\W*$"
     r"|(?:(?:job|run|experiment|script) )?(?:done|finished|completed|ended)(?: at| on|:)"
@@ -76,11 +82,15 @@ _SIGNS_OFF = CuedRegex(
     r"|(?:total|overall) (?:train(?:ing)?|run(?:ning)?|elapsed|execution)?[ _]?time\b.{0,24}\d"
     r"|training time: ?\d+:\d\d:\d\d"
     r"|training took \d|(?:sav(?:ed|ing) (?:the )?final model|final model saved)\b"
-    r"|sav(?:ed|ing) .{0,160}[_/]final\.\w+\s*$"
-    r"|[^\W\d轮]{0,4}训练[^\W\d轮批步]{0,6}(?:完成|结束)(?:\W*$| ?[(（,，!！])"
+    r"|sav(?:ed|ing) .{0,160}[_/]final\.(?:pth?|ckpt|h5|keras|weights|safetensors|bin)\s*$"
+    rf"|(?:reached (?:the )?{_LIMIT}|{_LIMIT} reached)(?:\W+(?:exiting|stopping))?\W*$"
+    r"|(?:本次|[^\W\da-z轮本该]{0,8})训练(?:[与和及]?(?:测试|评估|验证)|任务|流程|过程|实验"
+    r"|顺利|圆满|成功|正常|全部|已)*(?:完成|结束)(?:\W*$| ?[(（,，!！])"
     r"|(?:训练)?总[耗用]时)",
 )
-_TOOK = CuedRegex("training time", rf"{_AFTER_PREFIX}Training time ?[:=] ?\d")
+_TOOK = CuedRegex(
+    "training time|training duration", rf"{_AFTER_PREFIX}Training (?:time|duration) ?[:=] ?\d"
+)
 # Any sentence in which training is over, whatever else it says.
 _OVER = r"(?:completed?|finished|done|ended|concluded)"
 _SAYS_OVER = CuedRegex(

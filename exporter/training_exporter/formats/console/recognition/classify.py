@@ -77,6 +77,7 @@ _RECALLS = re.compile(
     re.IGNORECASE,
 )
 _EPOCH_TIME = re.compile("took|time|elapsed", re.IGNORECASE)
+_UNIT = re.compile(r" *(?:%|[a-zµ°]{1,3} *(?:$|[,;|)]))")  # A loss has none.
 _HELD_OUT = ("val", "valid", "validation", "test", "eval", "dev")
 _MANY_VALUES = 3
 _SPEEDS = frozenset({keys.DURATION, keys.SAMPLE_RATE, keys.TOKEN_RATE})
@@ -217,7 +218,8 @@ def _read_general(text: str) -> Draft | None:
         draft.shows_training = True
     if (draft.epoch or draft.step) and not draft.shows_training and _has_stand_in(measured, text):
         # Solvers count their iterations and print an error too.
-        draft.shows_training, draft.may_be_solver = True, not draft.epoch
+        learns = draft.epoch or draft.has("learning_rate") or "train" in text.lower()
+        draft.shows_training, draft.may_be_solver = True, not learns
     is_placed = draft.step or (draft.epoch and "epochs" not in text.lower())
     if _SETTING.search(text) and not (is_placed and draft.shows_training):
         return None
@@ -242,8 +244,7 @@ def _read_general(text: str) -> Draft | None:
 
 def _has_stand_in(measured: list[Value], text: str) -> bool:
     return any(
-        may_stand_for_loss(tag) and not text[end:].lstrip().startswith("%")
-        for tag, (_, end), _, _ in measured
+        may_stand_for_loss(tag) and not _UNIT.match(text, end) for tag, (_, end), _, _ in measured
     )
 
 

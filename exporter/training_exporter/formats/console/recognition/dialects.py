@@ -372,6 +372,13 @@ def _read_espnet(match: re.Match[str]) -> Draft:
     return replace(draft, epoch=match.span(1), step=match.span(2), counter="batch")
 
 
+def _read_xlm(match: re.Match[str]) -> Draft:
+    """XLM and its heirs name the loss after the task."""
+    draft = read_pairs(match.string, match.end())
+    values = [column_value(keys.LOSS, match.span(2), ""), *draft.values]
+    return Draft(step=match.span(1), counter="iter", values=values, shows_training=True)
+
+
 def _read_boxed_pair(match: re.Match[str]) -> Draft:
     """Stable-Baselines3 and its forerunners draw a box with one pair on each line."""
     if "step" in match[1].lower():
@@ -394,6 +401,9 @@ _UNNAMED = Dialect(
             "0]\t|00] | 0] ",
             r"(?:^|INFO(?::[\w.]+:|: | - ))\[(?:(0{1,9})\]\t|(?=[ 0]{3}) *(0{1,9})\] )",
         ): _read_numbered,
+        CuedRegex(
+            "words/s - ", rf" (0{{1,9}}) - +[0.]+ \w+/s - +[0.]+ words/s - (?!LR)[\w-]+: +{_FLOAT}"
+        ): _read_xlm,
         CuedRegex("0epoch:train:", r"(0{1,9})epoch:train:0+-(0{1,9})batch: "): _read_espnet,
         CuedRegex("0 [d", r"^(0{1,9}) (?=\[D[ _]loss)"): _read_numbered,
         CuedRegex(

@@ -88,13 +88,20 @@ _STEP_AFTER_LOSS = re.compile(
     r"(?P<count>0{1,15})(?:/(?P<total>0{1,15}))?\]?)(?= ?[:=]? 0+\.0)(?!.*loss)",
     re.IGNORECASE,
 )
+# All losses so far. A short list with a plain name is the total and its terms.
+_HISTORY = re.compile(
+    r"\b(?P<phase>[a-z]{1,16}[ _])?loss(?:(?:es)?[ _]?(?:list|history)|es(?=\W{1,4}(?:\S+, ){4}))"
+    r"['\"]? ?[:=] ?\[(?:(?:[-+0.e]+|nan|inf), ?)*",
+    re.IGNORECASE,
+)
 _RANGE_START = re.compile(r"(?<=batch \[)0+-(?=0+\])", re.IGNORECASE)
 _EPOCH_TWICE = re.compile(r"epoch 0+ \(0+/0+\):\s*$", re.IGNORECASE)  # A heading.
 _DECIMAL_COMMA = re.compile(r"(?:loss|损失)\W{0,8}0+,0", re.IGNORECASE)
 _HEADS_TERMS = re.compile(r"loss(?:es)? ?[-:=\[({>,]+ ?(?!nan|inf|tensor)[a-z]", re.IGNORECASE)
 _ONLY_TERM = re.compile(r"loss(?:es)?[ :=]{0,3}\{'$", re.IGNORECASE)  # `Losses {'ner': 2.5}`
 _HEADS_PHASES = re.compile(  # `Loss: train 0.4, val 0.6`
-    r"\bloss(?:es)? ?[-:=\[({>]+ ?train\w*\W{1,3}(?:[0.]+\W{1,3}[a-z]+\W{1,3})?$", re.IGNORECASE
+    r"\bloss(?:es)? ?[-:=\[({>]+[ \[({]{0,2}train\w*\W{1,3}(?:[0.]+\W{1,3}[a-z]+\W{1,3})?$",
+    re.IGNORECASE,
 )
 _EPOCH_IN_SENTENCE = re.compile(r"(?:^of|\bstart) epoch$", re.IGNORECASE)
 _ONE_OF_SEVERAL_JOBS = re.compile(r"(?:^|_)(?:fold|trial|run|seed|split|stage|phase|model)$")
@@ -115,6 +122,8 @@ _WHOLE = re.compile(
     re.IGNORECASE,
 )
 _LONG_EPOCH_DIGITS = 3  # Fewer may be the parts of one step.
+_UNIX_TIME_DIGITS = 10
+_TIME_UNIT = re.compile(r" ?(?:[mµu]?s|sec(?:ond)?s?|min(?:ute)?s?|h|hours?|秒)\b(?! ?[:=])", re.I)
 _MULTIPLIERS = {"k": 1e3, "m": 1e6}
 
 
@@ -183,6 +192,9 @@ class _PairReader:
                     self._read_worded_counter(match)
             if aside[0].strip():
                 self._blank(aside)
+        if history := _HISTORY.search(self._text, start, end):
+            pair = f"{history['phase'] or ''}loss=".rjust(len(history[0]))
+            self._text = self._text[: history.start()] + pair + self._text[history.end() :]
         opening = _OPENING_COUNT.search(self._text, start, end)
         counted = _COUNTED.match(self._text, opening.end(), end) if opening else None
         # In "9 step 20" the word belongs to the next number.
@@ -284,7 +296,7 @@ class _PairReader:
         if count and is_long and may_be_epoch and counter in ("step", "batch"):
             draft.epoch, draft.step = draft.step, None  # "iteration 2 step 100/5061"
         if counter == "epoch":
-            if count and not draft.epoch:
+            if count and not draft.epoch and count[1] - count[0] < _UNIX_TIME_DIGITS:
                 draft.epoch, draft.epochs = count, total
             elif "0.0" in match["number"]:
                 self._add(Value(keys.EPOCH, match.span("number")))
@@ -339,7 +351,7 @@ class _PairReader:
         evaluated = self._evaluating if evaluated is None else evaluated
         if role is None:
             tag = key.replace(" ", "_")
-            if tag.lower().endswith("cost") and keys.seconds_in(unit):
+            if tag.lower().endswith("cost") and _TIME_UNIT.match(self._text, match.end("number")):
                 tag += "_time"
             if evaluated and not re.match("val|eval|test|dev", tag, re.IGNORECASE):
                 tag = f"eval_{tag}"
