@@ -74,7 +74,8 @@ _LIMIT = r"max(?:imum)?[ _](?:number of )?(?:train(?:ing)?[ _])?(?:steps|iter(?:
 _SIGNS_OFF = CuedRegex(
     "done|finish|complete|time|took|final|end|reached|完成|结束|耗时|用时",
     r"(?:^[\W\d]{0,60}|(?:\]| -|INFO(?::[\w.]+)?):? {0,4}\W{0,12})"
-    r"(?:(?:all |job |run |experiment |script |pipeline |fit )?(?:done|finish(?:ed)?|completed?|完成)"
+    r"(?:(?:all |job |run |experiment |script |pipeline |fit )?"
+    r"(?:done|finish(?:ed)?|completed?|完成)"
     r"(?: successfully)?(?:\W*$|[.!] (?:best|total|final)| in \d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
     r"|all done! |all (?:experiments|runs|jobs) (?:done|finished|completed?)\W*$"
     r"|(?:(?:job|run|experiment|script) )?(?:done|finished|completed|ended)(?: at| on|:)"
