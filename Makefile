@@ -12,7 +12,8 @@ run: $(VENV)/.installed
 	$(BIN)/training-exporter $(if $(LOGDIR),serve "$$LOGDIR",demo) $(ARGS)
 
 ## Everything that CI checks. ARGS goes to pytest.
-test: lint tools
+test:
+	$(MAKE) --jobs=2 --no-print-directory lint tools
 	$(BIN)/pytest --numprocesses 3 --dist worksteal -ra $(ARGS)
 
 lint: $(VENV)/.installed-dev
@@ -48,5 +49,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
 	touch $@ $(VENV)/.installed
