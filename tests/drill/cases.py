@@ -198,8 +198,8 @@ PLAIN = [
     Case(
         "sweep-trial-raises",
         f"sh -c '{LOOP} --fate raise; {ENDLESS}'",
-        ("seen", ("cue", 30), ("told", 1), ("wait", 60)),
-        Outcome("running", crashed(EMPTY_BATCH[0], cause="exception")),
+        ("seen", ("cue", 30), ("told", 1), ("wait", 30)),
+        Outcome("running", replace(RESTARTED, says=EMPTY_BATCH[:1])),
         needs=("patience",),
     ),
     Case(

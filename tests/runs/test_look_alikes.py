@@ -110,18 +110,6 @@ def test_a_notebook_whose_cell_has_ended_pages_nobody_whatever_follows(world, no
     assert settle(world).start().states == {"a": "inactive"}
 
 
-def test_a_long_cell_may_have_raised_unseen_but_the_next_short_one_is_quiet(world, notebook):
-    for step in range(6, 16):
-        notebook.train([step])
-        world.wait(100)
-    notebook.await_cell()
-    run = settle(world).wait(400).runs["a"]
-    assert (run.state.value, run.reason.value) == ("ended", "cell_ended")
-    assert world.start().wait(HOUR).runs["a"].state_since == run.state_since
-    notebook.train(range(16, 22)).await_cell()
-    assert settle(world).wait(3 * HOUR).states == {"a": "inactive"}
-
-
 def test_a_notebook_that_trains_again_can_stall_again(world, notebook):
     notebook.await_cell()
     settle(world).wait(400)
@@ -184,42 +172,16 @@ def test_a_wrapper_that_is_late_after_an_error_is_not_taken_for_killed(world, sc
 
 
 @pytest.mark.parametrize("pause", range(6))
-def test_a_trials_failure_is_a_crash_and_no_restart_whenever_we_look(world, scripts, pause):
+def test_a_failure_and_the_next_trial_are_one_restart_whenever_we_look(world, scripts, pause):
     scripts.start("a/nohup.out", "1").load_framework().train(range(1, 9)).do("sys.exit(0)")
     failing = scripts.start("a/nohup.out", "2").load_framework().train(range(1, 9))
     world.wait(pause)
     failing.do("1 / 0")
-    trial = scripts.start("a/nohup.out", "3").load_framework().train(range(1, 20))
-    run = world.runs["a"]
-    assert (run.state.value, run.step, run.restarts, run.last_restart) == ("crashed", 8, 0, None)
-    assert run.message.startswith("ZeroDivisionError") and run.traceback
-    trial.train(range(20, 40))
-    run = world.start().runs["a"]
-    assert (run.state.value, run.step, run.restarts) == ("running", 39, 0)
-
-
-@pytest.mark.parametrize("banner", ["", "***** Running training *****\n"])
-@pytest.mark.parametrize(
-    ("argument", "first", "pause", "restarts", "is_announced"),
-    [
-        ("1", 1, 0, 1, True),
-        ("--resume", 5, 0, 1, True),
-        ("--resume", 9, 0, 1, True),
-        ("--resume", 5, 100, 1, False),
-        ("2", 1, 100, 0, False),
-    ],
-)
-def test_a_launch_is_a_restart_if_it_is_the_same_command_or_resumes(
-    world, scripts, banner, argument, first, pause, restarts, is_announced
-):
-    scripts.start("a/nohup.out", "1").load_framework().train(range(1, 9)).do("1 / 0")
-    if pause:
-        settle(world).wait(pause)
-    again = scripts.start("a/nohup.out", argument).load_framework().say(banner)
-    world.wait(2)
-    again.train(range(first, first + 6))
-    run = world.runs["a"]
-    assert (run.state, run.restarts, bool(run.last_restart)) == ("running", restarts, is_announced)
+    trial = scripts.start("a/nohup.out", "3").load_framework()
+    for step in range(1, 20):
+        trial.say(f"step {step} | loss 1.5\n")
+        world.wait(1)
+    assert (world.states, world.runs["a"].restarts) == ({"a": "running"}, 1)
 
 
 def test_errors_in_a_file_of_another_name_belong_to_the_job_that_prints_there(world, scripts):
@@ -420,30 +382,3 @@ def test_a_worker_that_is_left_behind_is_no_daemon(world, scripts, steps_after, 
     job.do("import signal; os.fork() or (os.close(done), signal.pause())")
     job.train(range(6, 6 + steps_after)).do(f"os._exit({status})")
     assert (verdict(world)[0], world.wait(HOUR).start().states) == (state, {"a": state})
-
-
-def test_a_trial_that_fails_while_the_last_failure_is_shown_is_a_crash_too(world, scripts):
-    for number, error in enumerate(("1 / 0", "{}[0]")):
-        scripts.start("a/nohup.out", str(number)).train(range(1, 9)).do(error)
-    scripts.start("a/nohup.out", "last").train(range(1, 4))
-    run = world.runs["a"]
-    assert (run.state.value, run.message, run.restarts) == ("crashed", "KeyError: 0", 0)
-
-
-@pytest.mark.parametrize(("first", "state", "restarts"), [(1, "crashed", 0), (21, "running", 1)])
-def test_a_bar_shows_a_trial_or_a_resume_before_any_new_loss(
-    world, scripts, first, state, restarts
-):
-    bar = "\r {0}%|#   | {0}/100 [00:01<00:09,  9.00it/s]"
-    job = scripts.start("a/nohup.out", "1").load_framework().train([0], bar)
-    for step in (10, 20, 30):
-        job.train([step], bar + "\n{{'loss': {1:.4f}, 'learning_rate': 0.001, 'epoch': 0.{0}}}\n")
-    job.do("1 / 0")
-    scripts.start("a/nohup.out", "2").load_framework().train([0, first, first + 1], bar)
-    assert (world.states, world.runs["a"].restarts) == ({"a": state}, restarts)
-
-
-def test_a_requeue_is_a_restart_even_with_other_arguments(world, scripts):
-    scripts.start("a/nohup.out", "--port=1").train(range(1, 9)).do("1 / 0")
-    scripts.start("a/nohup.out", "--port=2", SLURM_RESTART_COUNT="1").train(range(1, 6))
-    assert (world.states, world.runs["a"].restarts) == ({"a": "running"}, 1)

@@ -26,7 +26,6 @@ from training_exporter.files.roots import Root
 from training_exporter.runs.grouping.assembly import grouping_facts
 from training_exporter.runs.grouping.marks import recorded_log
 from training_exporter.runs.judging.memory import RunMemory
-from training_exporter.sources.summary import SourceSummary
 
 _SURVEY_SECONDS, _FIRST_SURVEY_SECONDS = 5.0, 0.5
 _BUDGET_PER_UNREAD, _READING_PER_GROUPING = 4e-4, 10
@@ -143,8 +142,6 @@ class Pipeline:
         for old, new in scheduler.update_summaries():
             if old is None or new is None or grouping_facts(old) != grouping_facts(new):
                 self._needs_grouping = True
-            if old and new and self._caught_up and _has_begun_again(old, new):
-                self.registry.is_link_due = True  # Its process says whether it is the same job.
             if new is not None:
                 self.registry.note_new_summary(new.key)
                 self.sources_updated += 1
@@ -239,7 +236,3 @@ class Pipeline:
             files=self._files[path],
             bytes_read=self.scheduler.bytes_read[path],
         )
-
-
-def _has_begun_again(old: SourceSummary, new: SourceSummary) -> bool:
-    return new.launch_arrival != old.launch_arrival or bool(old.ending and not new.ending)

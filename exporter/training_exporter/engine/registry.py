@@ -125,8 +125,7 @@ class Registry:
         for entry in list(self._stale):
             was_live = entry.is_live
             awaits_log = any(path in unread_logs for path in entry.memory.paths)
-            is_spared = spare_live and (was_live or entry.memory.anchors or entry.memory.failure)
-            if is_spared or entry.awaits_link or awaits_log:
+            if (was_live and spare_live) or entry.awaits_link or awaits_log:
                 continue
             # A mark that has yet to be given to its run would make this crash critical.
             is_dead_candidate = entry.run.is_candidate and entry.memory.gone_at

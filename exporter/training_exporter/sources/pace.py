@@ -16,6 +16,7 @@ _LONGEST_KEPT = 8
 _WALKED_POINTS = 64
 # One silence longer than this was a hang. If it comes back, it is part of the run.
 _LONGEST_LONE_GAP = 3_600.0
+_LONGEST_PAUSE = 6 * 3600.0  # A longer silence is no evaluation or save.
 
 
 class PaceSummary(NamedTuple):
@@ -126,7 +127,7 @@ class Pace:
         bearable = max(_LONGEST_LONE_GAP, 3 * usual_gap)
         for (gap, step), (next_longest, _) in pairwise([*gaps, (0.0, 0)]):
             # If it was the first of a regular pause, the second comes at twice its step.
-            is_due = abs(self._latest_step - 2 * step) <= 2 * self.stride
+            is_due = gap <= _LONGEST_PAUSE and abs(self._latest_step - 2 * step) <= 2 * self.stride
             if gap <= bearable or gap <= 1.5 * next_longest or is_due:
                 return gap
         return 0.0

@@ -41,7 +41,6 @@ def summarise(files: SourceFiles, state: SourceState, clock: SourceClock) -> Sou
         record=state.record,
         step=state.step,
         first_step=state.first_step,
-        bar_step=state.bar_step,
         planned_steps=state.planned_steps,
         values={role: one for role, one in measured.named_values().items() if one.tag in scalars},
         scalars=scalars,

@@ -80,7 +80,6 @@ class SourceSummary(SourceFiles):
 
     step: int | None
     first_step: int | None
-    bar_step: int | None  # Of the latest launch, while `step` may still be an earlier one's.
     planned_steps: int | None
     values: Mapping[Role, NamedValue]
     scalars: Mapping[str, Scalar]

@@ -107,8 +107,6 @@ def _silence(run: RunSnapshot, say: Phrasebook, now: float) -> str:
     if run.state is State.STALLED and run.planned_steps:
         planned = count(run.planned_steps)
         return say("stalled_midway", time=time, step=count(run.step), planned=planned)
-    if run.reason is Reason.CELL_ENDED:
-        return say.reason(run).rstrip(".。")
     text = say(f"state.{run.state}.silence", time=time)
     if run.state is State.ENDED and run.reason not in (None, Reason.GONE):
         text = say("gone_because", time=time, reason=say.reason(run).rstrip(".。"))

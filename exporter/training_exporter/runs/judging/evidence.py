@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from training_exporter.core.observations import Ending, LaunchRecord
 from training_exporter.core.processes import Job
+from training_exporter.core.snapshot import Restart
 from training_exporter.core.vocabulary import Cause, State
 from training_exporter.formats.console.endings.last_words import is_within_a_bar
 from training_exporter.runs.judging.endings import (
@@ -34,7 +35,6 @@ from training_exporter.runs.run import Run
 from training_exporter.sources.summary import Milestone, SourceSummary
 
 _SAME_WRITE = 60.0
-_LATE_FLUSH = 150.0
 _SIGNS_OF_LIFE = (Milestone.PROGRESS, Milestone.LAUNCH, Milestone.ENDING)
 _POINTS_AT_BIRTH = 1_000  # No job logs this many before we first look.
 
@@ -62,17 +62,15 @@ class Evidence:
     gone_at: float | None
     only_evaluates: bool  # Since its latest launch.
     cell_ended: bool  # Its notebook's kernel has been idle since its last step.
-    cell_was_long: bool  # So probably nobody saw how it ended.
     is_a_copy: bool
     seen_alive: bool
     process_alive: bool
     may_restart: bool
     superseded: bool
     restarts: int  # As its files and its launcher count them.
-    commands: tuple[str, str]  # Digests of that of `run` and that of the trainer, where known.
     failure: Ending | None  # Whether or not it is believed, or a launch has followed.
     failure_is_final: bool
-    earlier_failure: Ending | None
+    earlier_failure: Restart | None
     watched: LaunchRecord | None  # While `run` is there to restart or stop it.
     began: float | None  # Its latest launch under `run`.
     previous_failure: Ending | None  # For which `run` began that launch.
@@ -124,8 +122,6 @@ def gather(
     untrained_since = launched or (inf if has_trained else 0)
     replaced_at = max(memory.launch_noticed_at or 0, (recorded_at or 0) - 1)
     failures = _earlier_failures(run)
-    by_launcher = max(job.restarts, launch.first.restarts if launch.first else 0)
-    commands = launch.first.command if launch.first else "", job.command
     return Evidence(
         started=run.started or launch.began,
         launched=launched,
@@ -145,18 +141,15 @@ def gather(
         gone_at=None if launch.is_going and not conclusion else gone_at,
         only_evaluates=evaluated is not None and evaluated >= untrained_since,
         cell_ended=cell_ended,
-        cell_was_long=not merged.at_last_step
-        and (memory.long_cell_ended_at or 0) + _LATE_FLUSH > last_step,
         is_a_copy=is_a_copy,
         seen_alive=launch.is_going or (not is_a_copy and _was_seen_alive(run)),
         process_alive=process_alive,
         may_restart=job.may_restart,
         superseded=has_successor and run.is_continued(job.alive),
-        restarts=max(len(failures), by_launcher),
-        commands=("", "") if by_launcher else commands,  # A requeue is the same job.
+        restarts=max(len(failures), job.restarts, launch.first.restarts if launch.first else 0),
         failure=conclusion.ending if conclusion else stated,
         failure_is_final=conclusion is not None or bool(stated and stated.retryable),
-        earlier_failure=failures[-1] if failures else None,
+        earlier_failure=next((Restart(0, e.cause, e.message) for e in reversed(failures)), None),
         watched=launch.watched,
         began=launch.began,
         previous_failure=launch.previous_failure,

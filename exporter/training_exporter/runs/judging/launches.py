@@ -12,11 +12,9 @@ from training_exporter.runs.judging.evidence import Evidence, overtaken_failure
 from training_exporter.runs.judging.exits import LAST_WORDS, RecordedLaunch, ending_of, has_failed
 from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.judging.resources import Resources
-from training_exporter.runs.judging.trials import began_afresh, is_another_command
 from training_exporter.runs.run import Run
 
 _LONGEST_START = 1_800.0
-_UNATTENDED_CELL = 900.0
 
 
 def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: float) -> RunMemory:
@@ -47,9 +45,6 @@ def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: 
         memory = replace(
             memory, gone_at=None, exit=None, launched_at=job.started, launch_noticed_at=now
         )
-    began = max(memory.awaited_cell_at or 0, job.started or 0, run.started or 0)
-    if job.awaits_cell and (run.last_progress or 0) > began + _UNATTENDED_CELL:
-        memory = replace(memory, long_cell_ended_at=seen_at)
     return replace(
         memory,
         anchors=job.anchors,
@@ -83,55 +78,39 @@ def _after_exit(memory: RunMemory, run: Run, exit_: Exit, time: float, now: floa
 
 
 def count_restarts(
-    memory: RunMemory, run: Run, facts: Evidence, state: State, page_delay: float, now: float
+    memory: RunMemory, facts: Evidence, state: State, page_delay: float, now: float
 ) -> RunMemory:
     """`state` is the new verdict, and `memory` still has the one before."""
     if facts.watched and facts.watched.failure:
         return memory  # `run` is stopping it, and its next record will say why.
-    memory = _with_failure(memory, facts.failure, facts.failure_is_final, facts.step)
+    memory = _with_failure(memory, facts.failure, facts.failure_is_final)
     memory = _with_failure(memory, facts.previous_failure, True)
-    is_another = is_another_command(memory, facts)
-    if is_another and not memory.failure and facts.restarts - memory.trials > memory.restarts:
-        memory = _with_failure(memory, facts.earlier_failure, True)  # Read with the next launch.
     failure = memory.failure
     has_stepped = failure is not None and (facts.last_step or 0) > failure.time + SAME_MOMENT
     relaunched_at = max(facts.own_launch or 0, memory.launch_noticed_at or 0)
     if memory.failure_is_final:
         relaunched_at = max(relaunched_at, facts.last_own_sign - SAME_MOMENT)
     is_relaunched = failure is not None and relaunched_at > failure.time
-    restarts = max(memory.restarts + is_relaunched, facts.restarts - memory.trials)
-    was_paged = memory.state is State.CRASHED and now - (memory.decided_at or 0) > page_delay
-    was_paged = was_paged or memory.failure_was_paged
-    if failure and was_paged:
-        memory = replace(memory, failure_was_paged=True)
-    if failure and restarts > memory.restarts and is_another:
-        if facts.launched or (facts.last_step or 0) <= failure.time:
-            return memory  # Its first step will show whether it resumes.
-        if began_afresh(run, facts, failure.time, memory.failed_step):
-            trials = max(memory.trials + 1, facts.restarts - memory.restarts)
-            memory = replace(memory, trials=trials, failed_trial=None if was_paged else failure)
-            return _without_failure(replace(memory, counted_at=now), facts)
+    restarts = max(memory.restarts + is_relaunched, facts.restarts)
     if restarts > memory.restarts:
+        was_paged = memory.state is State.CRASHED and now - (memory.decided_at or 0) > page_delay
         # A job that writes each launch to a new folder comes back as a new run.
         is_restart_by_run = facts.watched and failure and now - failure.time < _LONGEST_START
         is_history = memory.state is None and not is_restart_by_run
-        earlier = facts.earlier_failure or Ending(State.CRASHED)
-        known = failure or Restart(memory.last_step or 0, earlier.cause, earlier.message)
-        unannounced = None if was_paged or is_history else known
-        memory = replace(memory, restarts=restarts, counted_at=now, unannounced=unannounced)
-        memory = _without_failure(replace(memory, failed_trial=None), facts)
-    elif not failure or (has_stepped and not memory.failure_is_final):  # It survived that.
-        memory = _without_failure(memory, facts)
+        known = failure or (facts.earlier_failure or Restart(0))._replace(
+            time=memory.last_step or 0
+        )
+        memory = replace(
+            memory,
+            restarts=restarts,
+            counted_at=now,
+            unannounced=None if was_paged or is_history else known,
+            failure=None,
+            failure_is_final=False,
+        )
+    elif has_stepped and not memory.failure_is_final:
+        memory = replace(memory, failure=None)  # It survived its traceback.
     return _announced(memory, facts, state, now)
-
-
-def _without_failure(memory: RunMemory, facts: Evidence) -> RunMemory:
-    commands = facts.commands[0], facts.commands[1] or memory.commands[1]
-    if memory.failure is None and commands == memory.commands:
-        return memory
-    return replace(
-        memory, commands=commands, failure=None, failure_is_final=False, failure_was_paged=False
-    )
 
 
 def _announced(memory: RunMemory, facts: Evidence, state: State, now: float) -> RunMemory:
@@ -146,9 +125,7 @@ def _announced(memory: RunMemory, facts: Evidence, state: State, now: float) -> 
     return memory
 
 
-def _with_failure(
-    memory: RunMemory, ending: Ending | None, is_final: bool, step: int | None = None
-) -> RunMemory:
+def _with_failure(memory: RunMemory, ending: Ending | None, is_final: bool) -> RunMemory:
     """Keeps the failure that no launch has followed yet."""
     if ending is None or ending.state is not State.CRASHED:
         return memory
@@ -157,6 +134,4 @@ def _with_failure(
     failure = Restart(ending.time, ending.cause, ending.message)
     if failure == memory.failure and memory.failure_is_final >= is_final:
         return memory
-    if memory.failure is None:  # The next launch's steps may have been read already.
-        memory = replace(memory, failed_step=max(memory.step or 0, step or 0) or None)
     return replace(memory, failure=failure, failure_is_final=is_final or memory.failure_is_final)

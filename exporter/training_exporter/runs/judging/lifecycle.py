@@ -163,8 +163,6 @@ def _judge_progress(
         return Verdict(State.FINISHED, Reason.LAST_STEP_AND_QUIET, deadline)
     if facts.superseded:
         return _superseded(facts)
-    if facts.cell_ended and facts.cell_was_long:  # Whether it raised shows only in the notebook.
-        return Verdict(State.ENDED, Reason.CELL_ENDED, deadline)
     if facts.cell_ended:
         return Verdict(State.INACTIVE, Reason.CELL_ENDED, facts.last_output)
     if memory.state is State.INACTIVE and memory.last_progress == progress:

@@ -11,7 +11,7 @@ from training_exporter.core.vocabulary import Cause, Reason, State
 _TIMES = (
     *("alive_since", "since", "decided_at", "ended_stall", "last_step", "last_progress"),
     *("anchored_at", "gone_at", "launched_at", "launch_noticed_at", "counted_at"),
-    *("left_to_run_at", "followed_at", "awaited_cell_at", "long_cell_ended_at"),
+    *("left_to_run_at", "followed_at", "awaited_cell_at"),
 )
 
 
@@ -52,7 +52,6 @@ class RunMemory:
     launch_noticed_at: float | None = None  # and when we saw that.
     followed_at: float | None = None  # When another command began, that may turn out to train.
     awaited_cell_at: float | None = None  # When we last saw its notebook's kernel idle.
-    long_cell_ended_at: float | None = None  # When we saw that after a long time of training.
     logs: tuple[str, ...] = ()
     user: str = ""
     job_id: str = ""
@@ -63,18 +62,13 @@ class RunMemory:
     unannounced: Restart | None = None  # The same, until a step shows that it worked.
     failure: Restart | None = None  # The latest, until a launch or a step follows.
     failure_is_final: bool = False  # Its processes did not survive it.
-    failure_was_paged: bool = False
-    failed_step: int | None = None
-    commands: tuple[str, str] = ("", "")  # As `Evidence` had them before that failure.
-    trials: int = 0  # Launches after a failure that were another job's.
-    failed_trial: Restart | None = None  # The latest such failure, if it had not been paged.
     left_to_run_at: float | None = None  # While `run` restarts it, until its own next step.
 
     def shifted(self, seconds: float) -> "RunMemory":
         """Our own clock was set."""
         times = {name: getattr(self, name) for name in _TIMES}
         known: dict[str, Any] = {k: time + seconds for k, time in times.items() if time is not None}
-        for name in ("restart", "unannounced", "failure", "failed_trial"):
+        for name in ("restart", "unannounced", "failure"):
             dated: Restart | None = getattr(self, name)
             known[name] = dated and dated._replace(time=dated.time + seconds)
         return replace(self, dates={k: time + seconds for k, time in self.dates.items()}, **known)

@@ -16,7 +16,6 @@ from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.judging.merged_values import MergedValues
 from training_exporter.runs.judging.resources import Resources
 from training_exporter.runs.judging.supervision import leave_to_run
-from training_exporter.runs.judging.trials import as_shown
 from training_exporter.runs.run import Run
 from training_exporter.sources.summary import Milestone, Moment, SourceSummary
 
@@ -52,12 +51,11 @@ def review(
         memory = replace(memory, alive_since=now)
     if verdict.state is memory.state and _is_same_episode(verdict, memory, facts):
         verdict = replace(verdict, since=memory.since)
-    memory = count_restarts(memory, run, facts, verdict.state, page_delay, now)
+    memory = count_restarts(memory, facts, verdict.state, page_delay, now)
     shows_nothing = run.is_candidate or not run.sources[0].exists
     is_candidate = shows_nothing and (memory.is_candidate or memory.state is None)
     if memory.alive_since is not None:
         memory = _after_verdict(memory, run, facts, verdict, is_candidate, now)
-    verdict, facts = as_shown(verdict, facts, run, memory, page_delay, now)
     if is_candidate and not _is_worth_showing(facts, verdict):
         return Review(None, memory, verdict.review_at)
     archive_at = max(facts.last_output, verdict.since or 0) + DAY
