@@ -136,6 +136,9 @@ def test_an_earlier_launchs_loss_goes_when_the_next_one_trains(world, next_launc
         ("进程已结束，退出代码为 0", "finished"),
         ("进程已结束，退出代码为 1", "exception"),
         ("Process finished with exit code 139", "killed"),
+        ("WARNING: non-finite loss, ending training tensor([nan])", "not_finite"),
+        ("WARNING: non-finite loss, sending a report", None),
+        ("Exiting from training early", "cancelled"),
         ("CUDA Error: out of memory", "out_of_memory"),
     ],
 )

@@ -139,10 +139,11 @@ _OOM_KILLED = CuedRegex(
     r"|: Failed with result 'oom-kill'",
 )
 _INTERRUPTED = CuedRegex(
-    "keyboard|interrupted by|用户|^c|control-c event",
+    "keyboard|interrupted by|用户|^c|control-c event|training early",
     r"^\s*\^C|[^\s\[]\^C\s*$|Detected KeyboardInterrupt|^(?:\^C)*\s*KeyboardInterrupt:?\s*$"
     r"|(?:^\W*|\^C|Training (?:was )?)interrupted by (?:the )?user"
-    r"|训练已?被用户中断|用户中断了?训练|aborting due to control-C event",
+    r"|训练已?被用户中断|用户中断了?训练|aborting due to control-C event"
+    r"|^Exiting from training early",  # PyTorch's examples, on Ctrl-C.
 )
 
 
@@ -182,11 +183,12 @@ _GPU_FAULT = CuedRegex(
     rf"(?:memory access fault|hw exception) by gpu|(?:RTS_HWTS: |there is an? |\bThe ){_AI_CORE}",
 )
 _GAVE_UP = CuedRegex(
-    "stop|exit|abort|terminat",
+    "stop|exit|abort|terminat|ending",
     r"(?:loss (?:is|was|became|=) (?:nan|inf|infinite|not finite)"
     r"|\b(?:nan|inf|non-finite) (?:in )?loss"
     r"|\b(?:nan|inf) (?:detected|encountered))\b[^|]{0,48}?[\s,.!;]"
-    r"(?:stop(?:ping)?|exit(?:ing)?|abort(?:ing)?|terminat(?:e|ing))(?: (?:the )?training)?\W*$"
+    r"(?:stop(?:ping)?|exit(?:ing)?|abort(?:ing)?|terminat(?:e|ing)|ending)(?: (?:the )?training)?"
+    r"\W*(?:tensor\(.*)?$"
     r"|Invalid loss, terminating training",
 )
 _NEVER_STARTED = CuedRegex(
