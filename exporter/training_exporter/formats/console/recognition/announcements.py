@@ -37,7 +37,7 @@ _FINISHED = CuedRegex(
     r"|addestramento completato|학습이? (?:완료|종료)(?:되었습니다)?|学習完了)"
     r"(?: successfully| normally)?"
     r"(?:\W*$|[.!！。,，:;；](?!.{0,8}\d%)| (?:in|after) \d| at \d\d[\d:/-]{2}| \d{4}[/-]\d\d[/-]"
-    r"| (?:[-|(—]|with|and) ?(?:the )?(?:best|final|total|took|model|sav))",
+    r"| (?:[-|(—]|with|and) ?(?:the )?(?:best|final|total|took|model|sav|test (?:loss|acc)))",
 )
 # The `3 of 10` in "Training finished. Epoch 3 of 10". Before a time it is a date.
 _PART = re.compile(r"(?<![\d./-])(\d{1,15}) ?(?:/|of) ?(\d{1,15})(?![\d./]| \d\d:)", re.I)

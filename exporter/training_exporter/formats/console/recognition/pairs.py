@@ -351,7 +351,8 @@ class _PairReader:
         evaluated = self._evaluating if evaluated is None else evaluated
         if role is None:
             tag = key.replace(" ", "_")
-            if tag.lower().endswith("cost") and _TIME_UNIT.match(self._text, match.end("number")):
+            is_time = _TIME_UNIT.match(self._text, match.end("number"))
+            if is_time and tag.lower().endswith(("cost", "train")):
                 tag += "_time"
             if evaluated and not re.match("val|eval|test|dev", tag, re.IGNORECASE):
                 tag = f"eval_{tag}"
