@@ -85,6 +85,7 @@ def test_finishes(line, is_finish):
         "epoch {n} | train: {loss} | val: 7.5",
         "epoch {n} | train MSE: {loss} | gate loss: 7.{n}",
         "step {n} fake loss: 7.{n} generated loss: {loss}",
+        "[  0]      {n} || B: 7.5 | C: 6.5 | T: {loss} || ETA: 1:00:00 || timer: 0.5",
         "INFO -    {n} -  80.50 sent/s -  900.25 words/s - MLM-en:  {loss} - LR: 1.0e-04",
     ],
 )

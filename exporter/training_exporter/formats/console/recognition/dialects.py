@@ -372,8 +372,8 @@ def _read_espnet(match: re.Match[str]) -> Draft:
     return replace(draft, epoch=match.span(1), step=match.span(2), counter="batch")
 
 
-def _read_xlm(match: re.Match[str]) -> Draft:
-    """XLM and its heirs name the loss after the task."""
+def _read_step_and_loss(match: re.Match[str]) -> Draft:
+    """XLM and its heirs name the loss after the task, and YOLACT calls it `T`."""
     draft = read_pairs(match.string, match.end())
     values = [column_value(keys.LOSS, match.span(2), ""), *draft.values]
     return Draft(step=match.span(1), counter="iter", values=values, shows_training=True)
@@ -403,7 +403,10 @@ _UNNAMED = Dialect(
         ): _read_numbered,
         CuedRegex(
             "words/s - ", rf" (0{{1,9}}) - +[0.]+ \w+/s - +[0.]+ words/s - (?!LR)[\w-]+: +{_FLOAT}"
-        ): _read_xlm,
+        ): _read_step_and_loss,
+        CuedRegex(
+            "| t: ", rf"\] +(0{{1,9}}) \|\| B: .{{0,120}}\| T: {_FLOAT}"
+        ): _read_step_and_loss,
         CuedRegex("0epoch:train:", r"(0{1,9})epoch:train:0+-(0{1,9})batch: "): _read_espnet,
         CuedRegex("0 [d", r"^(0{1,9}) (?=\[D[ _]loss)"): _read_numbered,
         CuedRegex(
