@@ -118,3 +118,16 @@ def test_of_a_long_traceback_the_end_is_kept():
 def test_a_traceback_that_begins_behind_a_bar(rank):
     bar = " 47%|####      | 50/60 [00:06<00:07,  4.31it/s]"
     assert ending(bar + raises(rank, BAD), 10**6).traceback == TRACEBACK + BAD
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (raises(0, CLOSED) + report((1, 3), (0, -15)), "rank 1 exited first, with code 3"),
+        (raises(0, CLOSED) + report((1, 1), (0, 1)) + raises(1, BAD), BAD),
+        (raises(8, CLOSED) + report((8, 1), (9, -15)), CLOSED),
+        (raises(0, WAITED) + report((1, 1), (0, 1)), WAITED),
+    ],
+)
+def test_a_rank_that_exits_without_a_traceback_is_the_cause_of_a_lost_connection(text, message):
+    assert ending(text, 1000).message == message

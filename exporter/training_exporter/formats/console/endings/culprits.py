@@ -8,7 +8,7 @@ from training_exporter.core.ranks import Suspect
 from training_exporter.core.vocabulary import Cause, SuspectReason
 from training_exporter.formats.console.endings.tracebacks import FailureLine
 from training_exporter.formats.console.recognition import witnesses
-from training_exporter.formats.console.recognition.failures import Weight
+from training_exporter.formats.console.recognition.failures import Failure, Weight
 from training_exporter.formats.console.recognition.matching import rank_in
 
 _MOST_RANKS, _MOST_NAMED = 4_096, 8
@@ -104,6 +104,15 @@ class Culprits:
         else:
             named = self._first_to_exit() or self._lost or self._awaited
         return tuple(map(self._with_host, named[:_MOST_NAMED]))
+
+    def silent_exit(self, chosen: FailureLine) -> FailureLine | None:
+        """A rank that calls `sys.exit` prints no traceback, while the peers that lose it do."""
+        is_echo = chosen.failure[:2] == (Cause.COMMUNICATION, Weight.ECHO)
+        first = self._first_to_exit() if is_echo else []
+        if not first or (entry := self._report[first[0].rank or 0]).status < 0:
+            return None
+        message = f"rank {entry.rank} exited first, with code {entry.status}"
+        return FailureLine(Failure(Cause.EXCEPTION, Weight.LAUNCHER), message, "", chosen.time)
 
     def _raisers(self, rank: int, chosen: FailureLine) -> list[Suspect]:
         """An error that several ranks raise alike, while none waits, is the program's."""

@@ -43,11 +43,12 @@ class RootCause:
         self._culprits.note_line(writer, text)
         if self.ending is None or self._chosen is None:
             return None
+        before = self.ending
+        if line := self._culprits.silent_exit(self._chosen):
+            self._choose(line)
         chosen = self._chosen._replace(place=self.ending.place)
-        if (suspects := self._culprits.behind(chosen)) == self.ending.suspects:
-            return None
-        self.ending = replace(self.ending, suspects=suspects)
-        return self.ending
+        self.ending = replace(self.ending, suspects=self._culprits.behind(chosen))
+        return None if self.ending == before else self.ending
 
     def note_life(self) -> None:
         """Work went on after the failure, so any later one is more likely the fatal one."""
