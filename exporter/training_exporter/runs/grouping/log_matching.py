@@ -117,23 +117,20 @@ class LogMatcher:
             return None
         candidates = named[:_MAX_COMPARED] or self._near(log, within=_LONG_APART)
         alike = (run for run in candidates if same_losses(log, run))
-        return _sole([run for run in alike if not self._are_two_jobs(log, run)])
+        # One seed gives the same losses, and so does a sweep while it warms up.
+        return _sole([run for run in alike if not self._are_strangers(log, [run])])
 
     def _printed_by_same_job(self, log: Run) -> Run | None:
         """A job's errors may go to a file whose name is nothing like that of its steps."""
         found = (self._by_job.get((one.job, one.since)) for one in _known([log], self._printings))
         return next((run for run in found if run and run is not log), None)
 
-    def _are_two_jobs(self, log: Run, run: Run) -> bool:
-        """One seed gives the same losses, and so does a sweep while it warms up."""
-        return self._are_strangers(log, [run], Printing.is_beside)
-
-    def _are_strangers(
-        self, log: Run, job: Sequence[Run], are_apart: Callable[[Printing, Printing], bool]
-    ) -> bool:
+    def _are_strangers(self, log: Run, job: Sequence[Run]) -> bool:
         """Whether it is known who writes the logs of both, and nobody writes for both."""
         ours, theirs = _known([log], self._launches), _known(job, self._launches)
         pairs = product(_known([log], self._printings), _known(job, self._printings))
+        # A script's own log may have taken the output of a chore before training.
+        are_apart = Printing.is_apart_from if self.is_a_jobs(log) else Printing.is_beside
         apart = list(starmap(are_apart, pairs))
         return bool(ours and theirs and ours.isdisjoint(theirs)) or bool(apart and all(apart))
 
@@ -158,9 +155,7 @@ class LogMatcher:
             if run in busy and log.job_id_in_names and before(log) != (run and run.key):
                 continue  # That run is another Slurm job's.
             job = [run, *logs_of[run]] if run else []
-            # A script's own log may have taken the output of a chore before training.
-            are_apart = Printing.is_apart_from if self.is_a_jobs(log) else Printing.is_beside
-            if self._are_strangers(log, job, are_apart):
+            if self._are_strangers(log, job):
                 continue
             if run is not None and (log.has_loss or _fits(log, run)):
                 claims[run].append(log)
