@@ -92,12 +92,16 @@ BAR = "\r 50%|#####     | 5/10 [00:05<00:05,  1.00it/s]"
 @pytest.mark.parametrize(
     ("printed", "words"),
     [
-        ("no samples in shard 3\n", ", after: no samples in shard 3"),
-        ("saving\nno samples\nbye\n", ", after: no samples / bye"),
-        ("no samples\nx.py:9: UserWarning: leak\n  warn(\nwandb: done\n", ", after: no samples"),
-        (f"{BAR}no samples\n{BAR}\n", ", after: no samples"),
+        ("no samples in shard 3\n", "; the log ends: no samples in shard 3"),
+        ("saving\nno samples\nbye\n", "; the log ends: no samples / bye"),
+        (
+            "no samples\nx.py:9: UserWarning: leak\n  warn(\nwandb: done\n",
+            "; the log ends: no samples",
+        ),
+        (f"{BAR}no samples\n{BAR}\n", "; the log ends: no samples"),
         (f"next epoch\n{BAR * 3}\n", ""),
         ("next epoch\nstep 6 | loss 1.5\n", ""),
+        ("-----BEGIN PRIVATE KEY-----\nabcd\nefgh==\n-----END PRIVATE KEY-----\n", ""),
     ],
 )
 def test_a_bare_exit_code_comes_with_the_last_words(world, printed, words):

@@ -75,6 +75,34 @@ def test_a_job_whose_log_was_deleted_gets_its_verdict_in_time(world, scripts, re
     assert (run.state.value in ("crashed", "ended"), run.step, world.problems) == (True, 8, [])
 
 
+def test_a_log_that_is_rotated_and_then_compressed_is_still_read(world, scripts):
+    job = scripts.start("a/nohup.out").train(range(1, 6))
+    name, job.log = job.log, job.log.rename(job.log.with_name("nohup.out.1"))
+    name.touch()
+    delete_log(world, job.train(range(6, 9)))
+    assert job.train(range(9, 16)) and world.runs["a"].step == 15
+
+
+def test_a_prompt_relaunch_into_a_new_log_is_a_run_of_its_own_despite_its_seed(world, scripts):
+    jobs = {}
+    for name in ("first", "second"):
+        jobs[name] = scripts.start(f"logs/{name}.log").load_framework()
+        for first in range(1, 30, 5):
+            side_by_side(world, [jobs[name]], range(first, first + 5))
+        if name == "first":
+            jobs[name].do("1 / 0")
+            world.wait(5)
+    expected = {"logs/first": "crashed", "logs/second": "running"}
+    assert settle(world).states == settle(world.start()).states == expected
+
+
+def test_a_log_that_is_deleted_on_nfs_keeps_its_runs_name(world, scripts):
+    job = scripts.start("a/sft.log").load_framework().train(range(1, 6))
+    job.log = job.log.rename(job.log.with_name(".nfs00000000000a12b300000001"))
+    job.train(range(6, 20))
+    assert (world.states, world.runs["a/sft"].step) == ({"a/sft": "running"}, 19)
+
+
 def test_the_next_job_takes_over_from_a_deleted_log(world, scripts):
     job = scripts.start("a/nohup.out").train(range(1, 20))
     delete_log(world, job)
@@ -375,10 +403,24 @@ def test_a_trainer_that_daemonises_is_followed_to_its_end(world, scripts, steps_
 
 @has_exit_status
 @pytest.mark.parametrize(
-    ("steps_after", "status", "state"), [(8, 0, "finished"), (0, 3, "crashed")]
+    ("steps_after", "status", "state"), [(8, 0, "finished"), (0, 0, "finished"), (0, 3, "crashed")]
 )
 def test_a_worker_that_is_left_behind_is_no_daemon(world, scripts, steps_after, status, state):
     job = scripts.start("a/nohup.out").train(range(1, 6))
     job.do("import signal; os.fork() or (os.close(done), signal.pause())")
     job.train(range(6, 6 + steps_after)).do(f"os._exit({status})")
     assert (verdict(world)[0], world.wait(HOUR).start().states) == (state, {"a": state})
+
+
+@has_exit_status
+@pytest.mark.parametrize(("killed_first", "cause"), [(True, "killed"), (False, "communication")])
+def test_the_rank_that_died_first_gives_the_cause(world, scripts, killed_first, cause):
+    chief, peer = (
+        scripts.start("a/nohup.out", RANK=rank, WORLD_SIZE="2").load_framework() for rank in "01"
+    )
+    chief.train(range(1, 8))
+    if killed_first:
+        peer.signal(signal.SIGKILL)
+    chief.do("raise RuntimeError('[gloo/pair.cc:534] Connection closed by peer')")
+    peer.signal(signal.SIGKILL)
+    assert verdict(world)[:2] == ("crashed", cause)

@@ -30,7 +30,7 @@ class JobClues:
     files: frozenset[str] = frozenset()  # Real paths of the job's files, logs included.
     known: tuple[ProcessId, ...] = ()  # `Job.anchors` of an earlier look, perhaps before a restart.
     commands: tuple[Writer, ...] = ()  # Under `run`, which keeps their log for them.
-    is_stepping: bool = False  # We see steps arrive, and no exit has followed them.
+    is_stepping: bool = False  # We see steps arrive, and later than any exit.
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Exit:
     cause: Cause | None = None  # If it was ended from outside, and this is known to be why.
     cancelled: bool = False
     requeued: bool = False
+    peer_status: int | None = None  # Of a rank that died in its own way before others raised.
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Job:
     started: float | None = None  # Of the eldest anchor.
     command: str = ""  # A digest of its arguments, which may hold secrets.
     has_framework: bool = False
+    has_orphan: bool = False  # It has gone and left one fork, which may yet train on.
     awaits_cell: bool = False  # It is a notebook's kernel, and runs no cell.
     # Of the known anchors, once all have gone. If it is alive too, new ones have taken over.
     exit: Exit | None = None

@@ -23,9 +23,10 @@ from training_exporter.files.disk import Disk
 from training_exporter.machine.processes.table import ProcessTable
 from training_exporter.machine.ranks.members import Roll
 from training_exporter.machine.slurm import Slurm
-from training_exporter.runs.judging.exits import LAST_WORDS
+from training_exporter.runs.judging.exits import LAST_FLUSH, LAST_WORDS
 from training_exporter.runs.judging.resources import NO_JOB
 from training_exporter.runs.run import Run
+from training_exporter.sources.summary import Milestone
 
 _NEWEST_FILES = 64
 _QUIET_RUNS_LINKED = 20
@@ -166,12 +167,13 @@ class ProcessLink:
         names = [name for source in sources for name in source.writers[-_NEWEST_FILES:]]
         records = filter(None, (source.record for source in entry.run.records))
         commands = (Writer(r.pid, r.host, r.heartbeat) for r in records if r.exit_status is None)
+        steps = (one.time_of(Milestone.STEP) or 0 for one in sources if one.stepped_live)
         return JobClues(
             commands=() if entry.run.has_events else tuple(commands),
             writers=tuple(Writer(n.pid, n.host, n.created) for n in names if n.pid and n.created),
             files=frozenset(map(self._real, paths)),
             known=entry.memory.anchors,
-            is_stepping=not entry.memory.gone_at and any(one.stepped_live for one in sources),
+            is_stepping=any(time > (entry.memory.gone_at or 0) + LAST_FLUSH for time in steps),
         )
 
     def _scheduler_exits(

@@ -120,11 +120,11 @@ class Tail:
     def _relocate(self) -> bool:
         """Finds the bytes that we follow under another name, or else gives their old place up."""
         overlap = len(self._before_offset)
-        exists = self._disk.call(self.path, os.path.lexists)
         if self._verified and overlap:
             search = partial(_rotated_copies, inode=self._verified[0])
             copies = self._disk.call(self.path, search) if self._rotates else []
-            deleted = () if exists else self._disk.deleted_files()
+            is_taken = self._disk.call(self.path, _has_content)  # logrotate leaves an empty one.
+            deleted = () if is_taken else self._disk.deleted_files()
             for path in (*copies, *deleted):
                 with suppress(OSError):
                     read = self._read(path, self.offset - overlap, overlap)
@@ -132,7 +132,7 @@ class Tail:
                     if self._continues(read) and not is_another:
                         self._location, self._is_deleted = path, path in deleted
                         return True
-        was_rotated = exists and self._location != self.path
+        was_rotated = self._location != self.path and self._disk.call(self.path, os.path.lexists)
         if was_rotated:
             self._leave_rotated_file()
         return was_rotated

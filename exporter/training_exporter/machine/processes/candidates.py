@@ -10,6 +10,7 @@ from training_exporter.machine.processes.roles import ProcessRole
 _FRAMEWORK_LIBRARY = re.compile(
     rb"/(?:libtorch|libtensorflow|_pywrap_tensorflow|jaxlib/|libmindspore|libpaddle|liboneflow)"
 )
+_DELETED_ON_NFS = re.compile(r"/\.nfs[0-9a-f]+$")  # It is still followed under its old name.
 _TURNS_BETWEEN_OLD_CHECKS = 6
 
 
@@ -22,7 +23,8 @@ def find_printers(
     """Each file under the roots that a possible trainer prints to, with that process."""
     folders = tuple(root.rstrip("/") + "/" for root in roots)
     for file in cache.open_files():
-        if (file.startswith(folders) or file in roots) and file not in skipped:
+        is_watched = file.startswith(folders) or file in roots
+        if is_watched and file not in skipped and not _DELETED_ON_NFS.search(file):
             for process in processes_writing(cache, frozenset([file])):
                 is_trainer = cache.role(process) is ProcessRole.TRAINER
                 if is_trainer and is_wanted(process) and file in console_files(cache, [process]):

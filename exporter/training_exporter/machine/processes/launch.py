@@ -3,6 +3,7 @@
 import signal
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import combinations
 
 from training_exporter.core.processes import Exit, ProcessId
@@ -15,6 +16,7 @@ from training_exporter.machine.processes.tree import made_as_worker
 
 _MOST_SIBLINGS = 32  # More are no ranks, and each costs a descriptor.
 _TURNS_TO_CLEAR_UP = 3
+_RAISED = frozenset({1, -signal.SIGABRT})
 _STOPPED = (Exit(-signal.SIGTERM), Exit(-signal.SIGKILL))
 
 
@@ -25,6 +27,7 @@ class Launch:
         self.parents: set[ProcessId] = set()  # Launchers, and trainers that spawned.
         self._siblings: set[ProcessId] = set()  # Of a spawned anchor: ranks, or other trials.
         self._last_siblings: set[ProcessId] = set()  # Those of the latest look alone.
+        self._children: tuple[set[ProcessId], ...] = ()  # Of two looks. Lightning's are ranks.
         self._anchored: dict[ProcessId, int] = {}  # To the last turn in which each was an anchor.
         self._driven: set[ProcessId] | None = set()  # None once it is known to be no driver.
         self.winding_down_since: int | None = None  # A turn.
@@ -36,7 +39,7 @@ class Launch:
 
     @property
     def watched(self) -> set[ProcessId]:
-        return self.members.union(self.parents, self._siblings, self._driven or ())
+        return self.members.union(self.parents, self._siblings, self._driven or (), *self._children)
 
     def watch(self, anchors: set[Process], file_writers: set[Process]) -> None:
         """The rank that fails first is often not an anchor, and its status is the one to know."""
@@ -59,6 +62,8 @@ class Launch:
                 elif len(children := cache.children(parent)) <= _MOST_SIBLINGS:
                     siblings |= self._note(children)
         self._siblings, self._last_siblings = siblings | self._last_siblings, siblings
+        children = [c for a in anchors for c in cache.children(a) if c.role is ProcessRole.TRAINER]
+        self._children = (*self._children[-1:], self._note(children[:_MOST_SIBLINGS]))
         if self._driven is not None:
             self._watch_driven(anchors, file_writers)
 
@@ -88,10 +93,17 @@ class Launch:
             driven = set()
         own = self._exit_of(self.members.union(anchors, driven) - self._servers())
         if own.status != -signal.SIGTERM:
-            return own
+            return replace(own, peer_status=self._status_before_errors())
         # That is how torch.multiprocessing.spawn ends the other ranks when one has failed.
         beside = self._exit_of(self._siblings)
         return beside if beside.status not in (None, 0, -signal.SIGINT) else own
+
+    def _status_before_errors(self) -> int | None:
+        """Of a process that died in its own way, just before another raised or aborted."""
+        dead = self._exits.in_order(self.members.union(*self._children))
+        statuses = [status for one in dead if (status := self._exit_of([one]).status)]
+        is_own = statuses and statuses[0] not in (*_RAISED, -signal.SIGTERM, -signal.SIGINT)
+        return statuses[0] if is_own and not _RAISED.isdisjoint(statuses) else None
 
     def _servers(self) -> set[ProcessId]:
         """One that began before another, and was stopped as soon as that had succeeded."""

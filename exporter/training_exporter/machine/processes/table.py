@@ -2,7 +2,7 @@
 
 import socket
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Set
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -49,7 +49,6 @@ class _EarlierLooks:
     # Seen beside the training processes, so not their successors when those die.
     bystanders: set[Process] = field(default_factory=set)
     replaced: Exit | None = None  # Of the launch before.
-    trees: tuple[Set[Process], Set[Process]] = (frozenset(), frozenset())  # Of two looks.
     is_new: bool = True
 
 
@@ -178,12 +177,12 @@ class ProcessTable:
         has_gone = has_gone and all(map(self._identities.has_gone, clues.known))
         if not anchors:
             pids = frozenset(process.pid for process in tree)
-            return self._describe_end(clues, launch, pids) if has_gone else Job(pids=pids)
+            job = self._describe_end(clues, launch, pids) if has_gone else Job(pids=pids)
+            return replace(job, has_orphan=bool(self._lone_orphan(tree)))
         if launch.members.isdisjoint(map(self._identities.of, anchors)):
             earlier.replaced = launch.exit(clues.known)
             launch = earlier.launch = self._new_launch()
         launch.watch(anchors, file_writers)
-        earlier.trees = (earlier.trees[1], tree)
         # A supervisor holds the log without being in the tree.
         holders = {process for file in clues.files for process in cache.openers(file)}
         earlier.bystanders |= {
@@ -240,7 +239,7 @@ class ProcessTable:
         with_framework = {process for process in trainers if has_framework(cache, process)}
         if anchors := with_events or with_framework or trainers or known:
             return anchors
-        if daemon := self._daemon(clues, earlier, tree):
+        if clues.is_stepping and not clues.known and (daemon := self._lone_orphan(tree)):
             return daemon
         if clues.known or earlier.bystanders:
             return set()
@@ -253,16 +252,12 @@ class ProcessTable:
             if cache.is_alive(process)
         }
 
-    def _daemon(self, clues: JobClues, earlier: _EarlierLooks, tree: set[Process]) -> set[Process]:
-        """A lone orphan is the trainer if it was forked as the trainer left, or if steps go on."""
+    def _lone_orphan(self, tree: set[Process]) -> set[Process]:
+        """A trainer that has daemonised, or a worker that was left behind. Only steps can tell."""
         cache = self._cache
         orphans = {one for one in tree if one.stat.forked and cache.parent(one) not in tree}
         orphans = {one for one in orphans if cache.role(one) is ProcessRole.WORKER}
-        is_trainer = clues.is_stepping
-        if clues.known:
-            is_fresh = orphans.isdisjoint(earlier.trees[0]) and all(map(cache.is_young, orphans))
-            is_trainer = is_fresh and earlier.launch.exit(clues.known) in (Exit(), Exit(0))
-        return set(filter(cache.is_alive, orphans)) if is_trainer and len(orphans) == 1 else set()
+        return set(filter(cache.is_alive, orphans)) if len(orphans) == 1 else set()
 
     def _older_than_the_dead(self, clues: JobClues, tree: set[Process]) -> set[Process]:
         """After our own restart, age is all that tells a survivor from a new launch."""

@@ -35,6 +35,7 @@ from training_exporter.runs.run import Run
 from training_exporter.sources.summary import Milestone, SourceSummary
 
 _SAME_WRITE = 60.0
+_DAEMON_STEPS = 15.0  # The wait for a step from the fork of a trainer that has exited.
 _SIGNS_OF_LIFE = (Milestone.PROGRESS, Milestone.LAUNCH, Milestone.ENDING)
 _POINTS_AT_BIRTH = 1_000  # No job logs this many before we first look.
 
@@ -241,6 +242,8 @@ def _conclusion(
 ) -> Conclusion | None:
     """A mark is the user's word, and a record speaks for the whole command."""
     own = by_process(memory, stated or overtaken_failure(run, memory)) if gone_at else None
+    if own and own.status == 0 and job.has_orphan:
+        own = own._replace(believed_at=own.exited_at + _DAEMON_STEPS)
     stop = launch.stop(stated)
     recorded = stop or launch.conclusion(stated, memory, job)
     # After the last step, a script may well kill its server, or a trainer survive a traceback.

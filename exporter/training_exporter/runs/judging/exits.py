@@ -61,6 +61,8 @@ def has_failed(exit_: Exit) -> bool:
 
 def ending_of(exit_: Exit, time: float, stated: Ending | None = None) -> Ending | None:
     """None if nothing is known. `stated` is what the files say about the same launch."""
+    if exit_.peer_status and stated and stated.secondary and stated.cause is Cause.COMMUNICATION:
+        exit_, stated = replace(exit_, status=exit_.peer_status), None
     status, sent = exit_.status, signal_of(exit_.status)
     if stated and _says_more(stated, exit_, time):
         is_requeued = exit_.requeued or (stated.retryable and stated.cause is Cause.PREEMPTED)
@@ -126,7 +128,8 @@ def _conclude(
     elif stated is not None and ending.time == stated.time:
         reason = reason_of_stated(ending)
     else:
-        reason = Reason.EXIT_STATUS if exit_ == Exit(exit_.status) else Reason.SYSTEM_RECORD
+        is_recorded = exit_.cause or exit_.cancelled or exit_.requeued
+        reason = Reason.SYSTEM_RECORD if is_recorded else Reason.EXIT_STATUS
     wait = last_flush(memory) if ending.state in (State.ENDED, State.CRASHED) else 0
     if is_error(exit_.status):
         wait = LAST_FLUSH
@@ -148,7 +151,8 @@ def with_last_words(conclusion: Conclusion, run: Run, memory: RunMemory, job: Jo
     words = next(filter(None, (last_words(one.last_bytes) for one in recent)), "")
     if not words or (memory.gone_at and job.alive):  # The next command's, perhaps.
         return conclusion
-    return conclusion._replace(ending=replace(ending, message=f"{ending.message}, after: {words}"))
+    message = f"{ending.message}; the log ends: {words}"  # A script may have added those lines.
+    return conclusion._replace(ending=replace(ending, message=message))
 
 
 def reason_of_stated(ending: Ending) -> Reason:

@@ -16,6 +16,8 @@ _NOISE = re.compile(r"\W*$|\s|wandb: |training-exporter: |.{0,200}(?:Warning: |\
 @lru_cache(maxsize=256)
 def last_words(end_of_log: bytes) -> str:
     """The last lines after the last values or bar, such as those of `sys.exit("message")`."""
+    if b"PRIVATE KEY" in end_of_log:  # Its lines cannot be masked one by one.
+        return ""
     found: list[str] = []
     lines = filter(bytes.strip, plain(break_redraws(end_of_log)).splitlines())
     for number, line in enumerate(reversed(list(lines))):
