@@ -131,3 +131,9 @@ def test_a_traceback_that_begins_behind_a_bar(rank):
 )
 def test_a_rank_that_exits_without_a_traceback_is_the_cause_of_a_lost_connection(text, message):
     assert ending(text, 1000).message == message
+
+
+@pytest.mark.parametrize(("last_step", "message"), [(60, BAD), (70, CLOSED)])
+def test_one_more_step_of_a_peer_does_not_hide_the_rank_that_raised(last_step, message):
+    text = raises(1, BAD) + steps(60, last_step) + raises(0, CLOSED)
+    assert ending(text, 1000).message == message

@@ -91,7 +91,7 @@ class Emitter:
             reach = max(reach or 0, self._step_at_ending) + _STEPS_AFTER_SIGTERM
         if self.ending and (reach is None or step > reach):
             self._resume(time)
-            self.root_cause.clear()
+            self.root_cause.clear(step)
         self.step, self._progress = step, (step, time, pace)
         if self.ending:
             self.emit(self.ending)
@@ -140,7 +140,7 @@ class Emitter:
             self.emit(ending)
 
     def fail(self, found: FailureLine) -> None:
-        if ending := self.root_cause.fail(found):
+        if ending := self.root_cause.fail(found, self.step):
             self._step_at_ending = self.step or 0
             self.emit(ending)
 

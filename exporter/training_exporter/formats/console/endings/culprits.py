@@ -107,8 +107,7 @@ class Culprits:
 
     def silent_exit(self, chosen: FailureLine) -> FailureLine | None:
         """A rank that calls `sys.exit` prints no traceback, while the peers that lose it do."""
-        is_echo = chosen.failure[:2] == (Cause.COMMUNICATION, Weight.ECHO)
-        first = self._first_to_exit() if is_echo else []
+        first = self._first_to_exit() if chosen.failure.lost_a_peer else []
         if not first or (entry := self._report[first[0].rank or 0]).status < 0:
             return None
         message = f"rank {entry.rank} exited first, with code {entry.status}"

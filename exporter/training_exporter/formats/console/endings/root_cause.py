@@ -31,8 +31,13 @@ class RootCause:
         self._retry: FailureLine | None = None  # The line that decides about another launch.
         self._culprits = Culprits()
         self._witnessed_at: int | None = None  # A step.
+        self._overtaken: dict[int | None, tuple[Ending | None, FailureLine | None]] = {}
 
-    def clear(self) -> None:
+    def clear(self, step: int | None = None) -> None:
+        """After a rank has died, another may print one more `step` before it misses that rank."""
+        ending, chosen = self.ending, self._chosen
+        is_ranks = ending and ending.rank is not None and chosen and not chosen.was_caught
+        self._overtaken = {step: (ending, chosen)} if step and is_ranks else {}
         self.ending = self._chosen = self._retry = None
         self._culprits.clear()
 
@@ -63,8 +68,10 @@ class RootCause:
         )
         return self.ending
 
-    def fail(self, found: FailureLine) -> Ending | None:
+    def fail(self, found: FailureLine, step: int | None) -> Ending | None:
         before = self.ending
+        if before is None and found.failure.lost_a_peer:
+            self.ending, self._chosen = self._overtaken.get(step, (None, None))
         self._culprits.note_failure(found)
         if self._prefers(found):
             self._choose(found)

@@ -35,6 +35,10 @@ class Failure(NamedTuple):
     proves_training: bool = False
 
     @property
+    def lost_a_peer(self) -> bool:
+        return self.cause is Cause.COMMUNICATION and self.weight is Weight.ECHO
+
+    @property
     def state(self) -> State:
         if self.cause:
             return State.CRASHED
