@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import psutil
 
-from tests.drill.stack import SCRAPE_SECONDS
+from tests.drill.stack import SCRAPE_SECONDS, STALL_SECONDS
 from tests.support.servers import wait_until
 
 _PATIENCE_SECONDS = 60
@@ -179,7 +179,8 @@ class Play:
         return None
 
     def _wait_for_stacks(self, what, condition):
-        wait_until(lambda: all(map(condition, self.stacks)), _PATIENCE_SECONDS, what, 0.5)
+        patience = STALL_SECONDS + _PATIENCE_SECONDS  # A stall must first become due.
+        wait_until(lambda: all(map(condition, self.stacks)), patience, what, 0.5)
 
     @staticmethod
     def _descendants(pid):

@@ -13,6 +13,7 @@ import struct
 import weakref
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -45,8 +46,12 @@ class Exits:
         self._sys = sys
         self._watches: dict[ProcessId, _Watch] = {}
         self._kills: dict[str, dict[Path, int]] = {}
-        self._deaths = select.epoll()  # It names descriptors in the order they became ready.
         self._places = count(1)
+
+    @cached_property
+    def _deaths(self) -> "select.epoll":
+        """Names descriptors in the order they became ready. Reading files must not need it."""
+        return select.epoll()
 
     def keep_only(self, processes: Collection[ProcessId]) -> None:
         """Begins a look."""
@@ -67,7 +72,7 @@ class Exits:
     def in_order(self, dead: Iterable[ProcessId]) -> list[ProcessId]:
         """Even of those that died between two looks. Without a pidfd, one is left out."""
         by_pidfd = {watch.pidfd: watch for watch in self._watches.values()}
-        for pidfd, _ in self._deaths.poll(0):
+        for pidfd, _ in self._deaths.poll(0) if by_pidfd else ():
             if pidfd in by_pidfd:
                 by_pidfd[pidfd].place = next(self._places)
         places = {one: watch.place for one in dead if (watch := self._watches.get(one))}
