@@ -133,3 +133,10 @@ def test_a_list_of_runs_links_to_the_page_of_all_and_to_no_silence():
 def test_the_alerts_of_up_have_titles_and_say_how_they_ended():
     over = alert("TrainingDataFolderFull", None, status="resolved", host="n1", summary="Has room.")
     assert texts(over) == ["⚪ [No longer firing] Monitoring's data folder is full: n1\nHas room."]
+
+
+@pytest.mark.parametrize("message", ["exit code 3", "exit code 3; the log ends: no data, sorry"])
+def test_an_exit_code_that_opens_the_error_is_given_once(message):
+    (text,) = texts(alert("TrainingCrashed", message=message, exit_status="3"))
+    assert message in text
+    assert "Exit status" not in text

@@ -256,7 +256,7 @@ def _seconds(text: str | None) -> float | None:
 def _exit_status(alert: Alert) -> str:
     """Nothing if the error line already says it."""
     status, signal = (_name(alert.annotations.get(key)) for key in ("exit_status", "signal"))
-    opening = alert.annotations.get("message", "").partition(",")[0]
+    opening = alert.annotations.get("message", "").partition(";")[0]
     if opening in (f"killed by {signal}", f"exit code {status}"):
         return ""
     if signal and status.isdigit():
