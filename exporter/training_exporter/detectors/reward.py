@@ -60,8 +60,8 @@ class RewardCollapse(Detector):
             return
         if self._start is None:
             self._start = fmean(parts[-STAYS:])
-        stays = STAYS
-        if _is_smoothed(means):
+        stays, is_smoothed = STAYS, _is_smoothed(means)
+        if is_smoothed:
             stays = max(SMOOTHED_STAYS, SMOOTHED_STAYS_POINTS // (width * outline.block))
         earlier, recent = parts[:-stays], parts[-stays:]
         if self._recovered is not None:
@@ -75,7 +75,9 @@ class RewardCollapse(Detector):
             least = SHARE * min(abs(self._start), abs(held))
             is_far = fall > max(SHARE * (held - self._start), least / CLEAR)
             caution = 1 if fall > least else CLEAR
-            if is_far and fall > caution * _wandering(means, earlier, held, width, stays):
+            if is_far and fall > caution * _wandering(
+                means, earlier, held, width, stays, is_smoothed
+            ):
                 self._recovered = (held + max(recent)) / 2
                 self._since = outline.steps[starts[-stays]]
                 yield COLLAPSE.begins(at._replace(value=fmean(recent)), held, self._since)
@@ -90,7 +92,7 @@ def _is_smoothed(means: list[float]) -> bool:
 
 
 def _wandering(
-    means: list[float], parts: list[float], held: float, width: int, stays: int
+    means: list[float], parts: list[float], held: float, width: int, stays: int, is_smoothed: bool
 ) -> float:
     """How far the reward may have fallen by chance since it was last at the level held.
 
@@ -101,7 +103,7 @@ def _wandering(
     walk = fmean(abs(b - a) for a, b in pairwise(moves)) * sqrt(away)  # A trend adds nothing.
     scatter = dist(means[1:], means[:-1]) / sqrt(len(means) * width)
     before = means[: len(means) - (stays + away - 1) * width]
-    if not _is_smoothed(means):
+    if not is_smoothed:
         walk /= 2
     dip = max(map(sub, accumulate(before, max), before))
     caution = 1 + 4 / (len(moves) - 1)  # A few moves may be alike by chance.
