@@ -119,6 +119,36 @@ def test_a_deleted_logs_descriptor_is_not_followed_to_another_file(world, script
     assert (settle(world).runs["a"].step, world.problems) == (6, [])
 
 
+def save_in_editor(world, job, edit):
+    copy = job.log.with_name("swap")
+    copy.write_text(edit(job.log.read_text()))
+    world.touch(copy.replace(job.log))
+    job.log = f"/proc/{job.process.pid}/fd/1"
+    world.wait(2)
+
+
+@pytest.mark.parametrize("edit", [str, str.upper, lambda text: text[:30]])
+def test_a_log_that_was_saved_in_an_editor_is_still_read_to_its_jobs_end(world, scripts, edit):
+    job = scripts.start("a/nohup.out").train(range(1, 6))
+    save_in_editor(world, job, edit)
+    for step in range(6, 16):
+        job.train([step])
+        assert world.wait(60).states == {"a": "running"}
+    job.log = world.root.parent
+    job.signal(signal.SIGTERM)
+    run = settle(world).wait(400).runs["a"]
+    assert (run.state.value, run.step, run.restarts, world.problems) == ("ended", 15, 0, [])
+
+
+def test_the_next_job_takes_over_from_a_log_that_was_saved_in_an_editor(world, scripts):
+    job = scripts.start("a/nohup.out").train(range(1, 20))
+    save_in_editor(world, job, str)
+    job.train([20]).signal(signal.SIGTERM)
+    settle(world)
+    scripts.start("a/nohup.out").train(range(1, 9))
+    assert (world.states, world.runs["a"].step) == ({"a": "running"}, 8)
+
+
 @pytest.fixture
 def notebook(world, scripts):
     return scripts.start("a/train.log", program="ipykernel_launcher.py").train(range(1, 6))

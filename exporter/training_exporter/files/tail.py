@@ -4,11 +4,13 @@ Replacement: the bytes at the start and just before the offset are compared at e
 are the same, as after rsync, reading goes on; otherwise the caller must start again.
 Rotation: if those bytes now lie beside the file under another name, renamed or copied, they are
 followed there. The new file continues them once it has something in it.
-Deletion: while its job holds it open, the file is followed through that job's descriptor.
+Deletion: while its job holds it open, the file is followed through that job's descriptor. That goes
+for a log that an editor has saved, too: the copy under its name counts only once it changes.
 """
 
 import os
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -22,6 +24,12 @@ _MOST_COPIES = 32
 
 class Replaced(Exception):
     """What was read so far is no longer what the file holds."""
+
+
+class Version(NamedTuple):
+    inode: int
+    size: int
+    modified: int
 
 
 class _Read(NamedTuple):
@@ -44,8 +52,9 @@ class Tail:
         self._disk = disk
         self._rewritten = rewritten
         self._rotates = rotates
-        self._seen: tuple[int, int, int] | None = None  # At the last look.
-        self._verified: tuple[int, int, int] | None = None  # At the last read.
+        self._seen: Version | None = None  # At the last look.
+        self._verified: Version | None = None  # At the last read.
+        self._edited_copy: Version | None = None
         self._head = b""
         self._before_offset = b""
 
@@ -55,7 +64,7 @@ class Tail:
         return is_unread or self.offset < self.size or self._has_successor
 
     @property
-    def identity(self) -> tuple[int, int, int] | None:
+    def identity(self) -> Version | None:
         """The same after the file has been renamed."""
         return self._seen
 
@@ -63,15 +72,23 @@ class Tail:
         """Whether the file changed since the last look."""
         before = self._seen
         if self._location != self.path:
-            self._has_successor = self._disk.call(self.path, _has_content)
+            self._has_successor = self._is_taken()
         try:
             if self._is_deleted and self._location not in self._disk.deleted_files():
                 raise FileNotFoundError  # The descriptor may be another file's by now.
-            self._record(self._disk.call(self._location, os.stat))
+            status = self._disk.call(self._location, os.stat)
         except FileNotFoundError:
+            if self._edited_copy and self._edited_copy == self._disk.call(self.path, _version_at):
+                self.size, self._seen = self.offset, self._verified
+                return False
             if not self._relocate():
                 raise
             return self.look()
+        is_replaced = self._rotates and self._verified and status.st_ino != self._verified.inode
+        if is_replaced and self._location == self.path and self._follow_descriptor():
+            self._edited_copy = _version(status)
+            return self.look()
+        self._record(status)
         return self._seen != before or self._has_successor
 
     def rotated_name(self) -> str | None:
@@ -119,33 +136,46 @@ class Tail:
 
     def _relocate(self) -> bool:
         """Finds the bytes that we follow under another name, or else gives their old place up."""
-        overlap = len(self._before_offset)
-        if self._verified and overlap:
-            search = partial(_rotated_copies, inode=self._verified[0])
-            copies = self._disk.call(self.path, search) if self._rotates else []
-            is_taken = self._disk.call(self.path, _has_content)  # logrotate leaves an empty one.
-            deleted = () if is_taken else self._disk.deleted_files()
-            for path in (*copies, *deleted):
-                with suppress(OSError):
-                    read = self._read(path, self.offset - overlap, overlap)
-                    is_another = path in deleted and read.status.st_ino != self._verified[0]
-                    if self._continues(read) and not is_another:
-                        self._location, self._is_deleted = path, path in deleted
-                        return True
+        if self._verified and self._before_offset:
+            search = partial(_rotated_copies, inode=self._verified.inode)
+            if self._rotates and self._follow(self._disk.call(self.path, search)):
+                return True
+            if not self._is_taken() and self._follow_descriptor():
+                return True
         was_rotated = self._location != self.path and self._disk.call(self.path, os.path.lexists)
         if was_rotated:
             self._leave_rotated_file()
         return was_rotated
 
+    def _is_taken(self) -> bool:
+        """Whether its name is another log's now. logrotate leaves an empty file there."""
+        found = self._disk.call(self.path, _version_at)
+        return found is not None and found.size > 0 and found != self._edited_copy
+
+    def _follow_descriptor(self) -> bool:
+        return self._follow(self._disk.deleted_files(), are_deleted=True)
+
+    def _follow(self, paths: Iterable[str], are_deleted: bool = False) -> bool:
+        overlap = len(self._before_offset)
+        for path in paths:
+            with suppress(OSError):
+                read = self._read(path, self.offset - overlap, overlap)
+                is_same_file = self._verified and read.status.st_ino == self._verified.inode
+                if self._continues(read) and (is_same_file or not are_deleted):
+                    self._location, self._is_deleted = path, are_deleted
+                    return True
+        return False
+
     def _leave_rotated_file(self) -> None:
         self._location, self._has_successor, self._is_deleted = self.path, False, False
+        self._edited_copy = None
         self.rewind()
 
     def _read(self, path: str, start: int, length: int) -> _Read:
         return self._disk.call(path, partial(_read_range, start=start, length=length))
 
     def _record(self, status: os.stat_result) -> None:
-        self._seen = (status.st_ino, status.st_size, status.st_mtime_ns)
+        self._seen = _version(status)
         self.size, self.modified, self.owner = status.st_size, status.st_mtime, status.st_uid
 
 
@@ -162,11 +192,15 @@ def _read_range(path: str, start: int, length: int) -> _Read:
         os.close(descriptor)
 
 
-def _has_content(path: str) -> bool:
+def _version(status: os.stat_result) -> Version:
+    return Version(status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+def _version_at(path: str) -> Version | None:
     try:
-        return os.stat(path).st_size > 0
+        return _version(os.stat(path))
     except FileNotFoundError:
-        return False
+        return None
 
 
 def _rotated_copies(path: str, inode: int) -> list[str]:
