@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
+import psutil
+
 from tests.drill.judge import judge_case, judge_commands, judge_the_rest
 from tests.drill.old_kernel import kernel_tells_exit_status
 from tests.drill.play import Play
@@ -20,6 +22,7 @@ from tests.support.servers import COMMAND, environment
 _TORCH_JOBS_A_CORE = 2  # They are busy only while they load.
 # Started all at once, the jobs starve the exporter, and some are over before it has seen them.
 _CORE_SECONDS_A_START = 2
+_BUSY_PERCENT, _LONGEST_WAIT_FOR_ROOM = 80, 15
 _OFFLINE = {"HF_HUB_OFFLINE": 1, "WANDB_MODE": "disabled", "GLOO_SOCKET_IFNAME": "lo"}
 
 
@@ -44,7 +47,7 @@ def drill(cases, home, torch_python="", is_timed=True):
             stack.start()
         for stack in stacks:
             stack.wait_until_ready()
-        _perform(plays, resources)
+        _perform(plays, resources, _LONGEST_WAIT_FOR_ROOM if is_timed else 0)
         return _judge(plays, stacks, is_timed)
 
 
@@ -76,7 +79,7 @@ def _words(home, torch_python):
     return {"exporter": shlex.join(COMMAND), **{k: shlex.quote(str(v)) for k, v in paths.items()}}
 
 
-def _perform(plays, resources):
+def _perform(plays, resources, patience):
     cores = len(os.sched_getaffinity(0))
     torch_jobs = threading.Semaphore(_TORCH_JOBS_A_CORE * cores)
 
@@ -96,9 +99,18 @@ def _perform(plays, resources):
     for play, thread in zip(plays, threads, strict=True):
         resources.callback(play.clean_up)
         thread.start()
-        time.sleep(_CORE_SECONDS_A_START / cores)
+        _wait_for_room(_CORE_SECONDS_A_START / cores, patience)
     for thread in threads:
         thread.join()
+
+
+def _wait_for_room(seconds, patience):
+    """Waits `seconds`, and on while the machine is too busy for another job."""
+    deadline = time.monotonic() + patience
+    while True:
+        shares = psutil.cpu_times_percent(seconds)
+        if shares.user + shares.system < _BUSY_PERCENT or time.monotonic() > deadline:
+            return
 
 
 def _judge(plays, stacks, is_timed):
