@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from tests.support.mishaps import HOUR
 from tests.support.world import healthy_loss, log_lines
 from training_exporter.engine.exporter import Exporter
 from training_exporter.files import tail
@@ -218,3 +219,30 @@ def test_a_live_run_is_served_before_a_huge_old_file_is_read(world):
         seen.append({run.run for run in exporter.snapshot().runs})
     seen.append({run.run for run in exporter.snapshot().runs})
     assert {"live"} in seen and seen[-1] == {"live", "old"}
+
+
+def starved_pass(world):
+    """As on a machine so busy that a pass's time is up before it has done anything."""
+    world.exporter.loop.make_pass((), budget=-1)
+
+
+def test_a_run_does_not_stall_while_its_file_waits_for_a_look(world):
+    for number in range(30):
+        world.write(f"old/{number}/train.log", log_lines([1]))
+    world.start().wait(5).write("a/train.log", log_lines(range(1, 9)))
+    assert world.wait(1).states["a"] == "running"
+    world.now += 2 * HOUR
+    world.write("a/train.log", log_lines(range(9, 20)))
+    seen = set()
+    for _ in range(3):
+        starved_pass(world)
+        seen.add(world.states["a"])
+    assert (seen, world.runs["a"].step) == ({"running"}, 19)
+
+
+def test_every_file_gets_its_look_however_busy_the_machine(world):
+    world.start().wait(5).write("a/train.log", log_lines(range(1, 9)))
+    world.wait(1).write("a/train.log", log_lines(range(9, 20)))
+    world.now += 30
+    starved_pass(world)
+    assert world.runs["a"].step == 19

@@ -26,6 +26,7 @@ from training_exporter.files.roots import Root
 from training_exporter.runs.grouping.assembly import grouping_facts
 from training_exporter.runs.grouping.marks import recorded_log
 from training_exporter.runs.judging.memory import RunMemory
+from training_exporter.runs.run import Run
 
 _SURVEY_SECONDS, _FIRST_SURVEY_SECONDS = 5.0, 0.5
 _BUDGET_PER_UNREAD, _READING_PER_GROUPING = 4e-4, 10
@@ -85,7 +86,7 @@ class Pipeline:
         self.sources_updated = 0
 
     def make_pass(self, now: float, hints: Iterable[str], budget: float) -> PassResult:
-        """`hints` are paths that may have changed. Work beyond `budget` seconds is left over."""
+        """`hints` are paths that may have changed. Each stage has `budget` seconds for backlog."""
         scheduler, scan_interval = self.scheduler, self._config.reading.scan_interval
         if now >= self._next_scan:
             self._next_scan = now + scan_interval
@@ -93,12 +94,13 @@ class Pipeline:
         scheduler.schedule_changes(hints)
         # Each pass also walks through all that is unread, which must stay the smaller cost.
         budget = max(budget, len(scheduler.unread) * _BUDGET_PER_UNREAD)
-        scheduler.look(now, time.monotonic() + budget)
+        scheduler.look(now, budget)
+        self._look_at_files_of(self.registry.silent_runs(now), now)  # They may await their turn.
         self.search_for_candidates(now)
         found_candidate, self._found_candidate = self._found_candidate, False
         self._regroup(now)
         for _ in range(2):  # Regrouping can give a source other settings, and so work to do.
-            scheduler.read(now, time.monotonic() + budget, settle_all=self._once)
+            scheduler.read(now, budget, settle_all=self._once)
             if not self._regroup(now):
                 break
         self._caught_up |= scheduler.has_read_all
@@ -137,6 +139,10 @@ class Pipeline:
         self._found_candidate |= bool(logs)
         return bool(logs)
 
+    def _look_at_files_of(self, runs: Iterable[Run], now: float) -> None:
+        for source in (source for run in runs for source in run.summaries):
+            self.scheduler.look_at_once(source.paths, now)
+
     def _regroup(self, now: float) -> bool:
         scheduler = self.scheduler
         for old, new in scheduler.update_summaries():
@@ -155,13 +161,13 @@ class Pipeline:
         # Grouping costs in proportion to all runs, so while many are read it takes turns.
         if not scheduler.has_read_all and time.monotonic() < self._next_grouping:
             return False
-        began = time.monotonic()
+        began = time.thread_time()
         printings = {}
         with self._without_processes_on_failure():
             printings = self._link.printings(discovery.real_roots, now)
         self._grouper.regroup(self._link.candidates, printings, now)
-        pause = _READING_PER_GROUPING * (time.monotonic() - began)
-        self._next_grouping = began + (inf if self._once and scheduler.unread else pause)
+        pause = _READING_PER_GROUPING * (time.thread_time() - began)
+        self._next_grouping = time.monotonic() + (inf if self._once and scheduler.unread else pause)
         self._ungrouped_logs.clear()
         summaries = scheduler.summaries.values()
         self._files = Counter(source.root.path for source in summaries for _ in source.paths)
@@ -188,8 +194,7 @@ class Pipeline:
             self.registry.mark_stale(changed)
             # What a job wrote since this pass began would otherwise seem to follow its exit.
             exited = (one.run for one in changed if one.resources.job.exit and not self._once)
-            for source in (source for run in exited for source in run.summaries):
-                self.scheduler.look_at_once(source.paths, now)
+            self._look_at_files_of(exited, now)
         self._needs_grouping |= owners != logs_by_process(entries)
         self._regroup(now)
 

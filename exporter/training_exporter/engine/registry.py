@@ -113,6 +113,11 @@ class Registry:
                 entry.resources = self._storage.survey(entry.run, entry.resources, is_live=True)
                 self._stale.add(entry)
 
+    def silent_runs(self, now: float) -> list[Run]:
+        """The live ones whose verdict time alone is about to change."""
+        entries = self.by_key.values() if now >= self._next_review else ()
+        return [entry.run for entry in entries if entry.is_live and entry.due_at <= now]
+
     def review(
         self, now: float, unread_logs: Mapping[str, float], spare_live: bool, awaits_marks: bool
     ) -> bool:

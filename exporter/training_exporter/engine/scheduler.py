@@ -114,16 +114,17 @@ class Scheduler:
                     self._problems.internal_error(source.found.path, "not exported", error)
             yield old, self.summaries.get(key)
 
-    def look(self, now: float, deadline: float) -> None:
-        self.discovery.work(now, deadline)
+    def look(self, now: float, budget: float) -> None:
+        self.discovery.work(now, time.monotonic() + budget)
         if not self.discovery.has_listed_all:  # Half a tree would be grouped wrongly.
             return
-        # Live files are looked at even when listing has used up the time.
-        for path in sorted(self._due, key=lambda path: path not in self._active):
-            if path not in self._active and time.monotonic() > deadline:
+        began = time.monotonic()
+        self.look_at_once([path for path in self._due if path in self._active], now)
+        deadline = _deadline_for_the_rest(budget, began)
+        for path in list(self._due):
+            self.look_at_once([path], now)
+            if time.monotonic() > deadline:
                 break
-            self._look_at(path, now)
-            del self._due[path]
         if touched := self.sources.sync(now, deadline):
             self.unread = {source for source in self.unread | touched if source.files}
             self._changed.update(source.key for source in touched)
@@ -131,6 +132,7 @@ class Scheduler:
     def look_at_once(self, paths: Iterable[str], now: float) -> None:
         for path in paths:
             self._look_at(path, now)
+            self._due.pop(path, None)
 
     def _look_at(self, path: str, now: float) -> None:
         if path in self.sources.dormant.modified:
@@ -151,17 +153,18 @@ class Scheduler:
             self.discovery.keep_active(os.path.dirname(path), now)
             self._active[path] = now
 
-    def read(self, now: float, deadline: float, settle_all: bool) -> None:
+    def read(self, now: float, budget: float, settle_all: bool) -> None:
         self._unsettled = {source for source in self._unsettled if source.files}
         self.unread.update(c for c in self._unsettled if settle_all or c.settle_time() <= now)
         self.unread = {source for source in self.unread if source.key not in self._unwanted}
-        has_worked = False
+        began, settle_until = time.monotonic(), inf if settle_all else now
+        for source in [one for one in self.unread if _is_urgent(one)]:
+            self._read(source, now, inf, settle_until)
+        deadline = _deadline_for_the_rest(budget, began)
         for source in sorted(self.unread, key=_urgency):
-            is_urgent = source.was_caught_up and source.backlog < CHUNK_BYTES
-            if has_worked and not is_urgent and time.monotonic() > deadline:
-                return
-            has_worked = has_worked or not is_urgent
-            self._read(source, now, inf if is_urgent else deadline, inf if settle_all else now)
+            self._read(source, now, deadline, settle_until)
+            if time.monotonic() > deadline:
+                break
 
     def _read(self, source: Source, now: float, deadline: float, settle_until: float) -> None:
         before = source.bytes_read
@@ -175,6 +178,16 @@ class Scheduler:
                 self._unsettled.add(source)
             else:
                 self._unsettled.discard(source)
+
+
+def _deadline_for_the_rest(budget: float, began: float) -> float:
+    """Live files go first. On a busy machine they would leave no time for anything else."""
+    now = time.monotonic()
+    return now + max(budget, now - began)
+
+
+def _is_urgent(source: Source) -> bool:
+    return source.was_caught_up and source.backlog < CHUNK_BYTES
 
 
 def _urgency(source: Source) -> tuple[bool, bool, float]:
