@@ -2,6 +2,7 @@
 
 import signal
 import zlib
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
@@ -25,9 +26,9 @@ class Launch:
         self._cache, self._identities, self._exits = cache, identities, exits
         self.members: set[ProcessId] = set()  # Anchors, and ranks beside them.
         self.parents: set[ProcessId] = set()  # Launchers, and trainers that spawned.
-        self._siblings: set[ProcessId] = set()  # Of a spawned anchor: ranks, or other trials.
-        self._last_siblings: set[ProcessId] = set()  # Those of the latest look alone.
-        self._children: tuple[set[ProcessId], ...] = ()  # Of two looks. Lightning's are ranks.
+        # As of the last two looks, since one that fails first is gone by the latest.
+        self._siblings: deque[set[ProcessId]] = deque(maxlen=2)  # Of a spawned anchor.
+        self._children: deque[set[ProcessId]] = deque(maxlen=2)  # Lightning's are ranks.
         self._anchored: dict[ProcessId, int] = {}  # To the last turn in which each was an anchor.
         self._driven: set[ProcessId] | None = set()  # None once it is known to be no driver.
         self.winding_down_since: int | None = None  # A turn.
@@ -39,7 +40,9 @@ class Launch:
 
     @property
     def watched(self) -> set[ProcessId]:
-        return self.members.union(self.parents, self._siblings, self._driven or (), *self._children)
+        return self.members.union(
+            self.parents, self._driven or (), *self._siblings, *self._children
+        )
 
     def watch(self, anchors: set[Process], file_writers: set[Process]) -> None:
         """The rank that fails first is often not an anchor, and its status is the one to know."""
@@ -61,9 +64,9 @@ class Launch:
                     self.members |= self._note(cache.children(parent))
                 elif len(children := cache.children(parent)) <= _MOST_SIBLINGS:
                     siblings |= self._note(children)
-        self._siblings, self._last_siblings = siblings | self._last_siblings, siblings
+        self._siblings.append(siblings)
         children = [c for a in anchors for c in cache.children(a) if c.role is ProcessRole.TRAINER]
-        self._children = (*self._children[-1:], self._note(children[:_MOST_SIBLINGS]))
+        self._children.append(self._note(children[:_MOST_SIBLINGS]))
         if self._driven is not None:
             self._watch_driven(anchors, file_writers)
 
@@ -95,7 +98,7 @@ class Launch:
         if own.status != -signal.SIGTERM:
             return replace(own, peer_status=self._status_before_errors())
         # That is how torch.multiprocessing.spawn ends the other ranks when one has failed.
-        beside = self._exit_of(self._siblings)
+        beside = self._exit_of(set().union(*self._siblings))
         return beside if beside.status not in (None, 0, -signal.SIGINT) else own
 
     def _status_before_errors(self) -> int | None:

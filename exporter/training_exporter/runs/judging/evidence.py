@@ -24,8 +24,8 @@ from training_exporter.runs.judging.exits import (
     RecordedLaunch,
     by_mark,
     by_process,
+    explained,
     is_error,
-    with_last_words,
 )
 from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.judging.merged_values import MergedValues
@@ -113,7 +113,7 @@ def gather(
     if launch.watched or (has_successor and run.shares_process) or cell_ended:
         gone_at = None
     conclusion = _conclusion(run, launch, job, memory, stated, gone_at, merged.at_last_step)
-    conclusion = conclusion and with_last_words(conclusion, run, memory, job)
+    conclusion = conclusion and explained(conclusion, run, memory, job)
     process_alive = bool(job.alive and not gone_at) or launch.is_going
     is_a_copy = not process_alive and _is_a_copy(run)
     evaluated = _moment(run, Milestone.EVALUATION)

@@ -69,7 +69,7 @@ def ending_of(exit_: Exit, time: float, stated: Ending | None = None) -> Ending 
         return replace(stated, retryable=is_requeued)
     if exit_.cancelled or (sent is signal.SIGINT and not exit_.cause):
         return Ending(State.CANCELLED, time=time)
-    message = "" if not status else f"killed by {sent.name}" if sent else f"exit code {status}"
+    message = "" if not status else f"killed by {sent.name}" if sent else _exit_message(status)
     if exit_.cause:
         return Ending(State.CRASHED, exit_.cause, message, time, retryable=exit_.requeued)
     if not status:
@@ -108,7 +108,7 @@ def by_mark(run: Run, stated: Ending | None) -> Conclusion | None:
     if ending.state in (State.ENDED, State.FINISHED) and status:  # Its script calls this a failure.
         ending = Ending(State.CRASHED, Cause.KILLED)
     if ending.state is State.CRASHED and not (stated and ending.message == stated.message != ""):
-        ending = replace(ending, message=f"exit code {status}")
+        ending = replace(ending, message=_exit_message(status))
     return Conclusion(replace(ending, time=time), Reason.MARKED_EXIT, time, -inf, status)
 
 
@@ -136,23 +136,36 @@ def _conclude(
     return Conclusion(ending, reason, time, time + wait, exit_.status)
 
 
-def with_last_words(conclusion: Conclusion, run: Run, memory: RunMemory, job: Job) -> Conclusion:
-    """For a bare exit code. What was first read is kept, since the log may go on to another job."""
-    ending, known = conclusion.ending, memory.failure
-    if ending.message != f"exit code {conclusion.status}" or not is_error(conclusion.status):
+def explained(conclusion: Conclusion, run: Run, memory: RunMemory, job: Job) -> Conclusion:
+    """Gives an exit code that no error in the log goes with whatever else is known."""
+    ending = conclusion.ending
+    if ending.message != _exit_message(conclusion.status) or not is_error(conclusion.status):
         return conclusion
-    since = max(ending.time - LAST_WORDS, memory.launched_at or 0)
+    if known := _as_first_read(ending, memory):
+        return conclusion._replace(ending=known)
+    if memory.gone_at and job.alive:  # The last words may be the next command's.
+        return conclusion
+    return conclusion._replace(ending=_with_last_words(ending, run))
+
+
+def _as_first_read(ending: Ending, memory: RunMemory) -> Ending | None:
+    """Its log may since have gone on to another job."""
+    known, since = memory.failure, max(ending.time - LAST_WORDS, memory.launched_at or 0)
     if known and known.message != ending.message and since < known.time < ending.time + LAST_FLUSH:
         place = memory.place if memory.message == known.message else ""
-        ending = Ending(ending.state, known.cause, known.message, known.time, place=place)
-        return conclusion._replace(ending=ending)
+        return Ending(ending.state, known.cause, known.message, known.time, place=place)
+    return None
+
+
+def _with_last_words(ending: Ending, run: Run) -> Ending:
     logs = sorted(run.sources, key=lambda one: -one.modified)
     recent = (one for one in logs if -LAST_WORDS < one.modified - ending.time < LAST_FLUSH)
     words = next(filter(None, (last_words(one.last_bytes) for one in recent)), "")
-    if not words or (memory.gone_at and job.alive):  # The next command's, perhaps.
-        return conclusion
-    message = f"{ending.message}; the log ends: {words}"  # A script may have added those lines.
-    return conclusion._replace(ending=replace(ending, message=message))
+    return replace(ending, message=f"{ending.message}; the log ends: {words}") if words else ending
+
+
+def _exit_message(status: int | None) -> str:
+    return f"exit code {status}"
 
 
 def reason_of_stated(ending: Ending) -> Reason:
