@@ -141,6 +141,12 @@ class TestSlowdown:
         assert 700 < slowdown.end_step < 760
         assert slowdown.value / slowdown.expected == pytest.approx(2.5, rel=0.4)
 
+    @pytest.mark.parametrize(("last", "count"), [(60, 1), (250, 2)])
+    def test_another_slow_stretch_must_outlast_those_that_passed(self, last, count):
+        seconds = np.where((STEPS % 200 >= 140) & (STEPS < 600), 2.5, 1)
+        times = np.cumsum(with_values(seconds, 700, 700 + last, 2.5))
+        assert Run().log(times=times, loss=falling(1000)).kinds == ["slowdown"] * count
+
     def test_a_logged_duration_stands_in_for_missing_times(self):
         run = Run().log(times=STEPS * np.nan, loss=falling(1000), step_duration_seconds=self.SLOW)
         assert run.only(IncidentKind.SLOWDOWN).tag == "step_duration_seconds"

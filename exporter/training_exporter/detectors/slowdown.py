@@ -18,6 +18,7 @@ BURST = 0.001  # Seconds. Points this close were held back and written together.
 SHORTEST_LAP = 2.0  # Seconds.
 LAPS = 4  # In a row, so that one evaluation or checkpoint is nothing.
 SHORTEST = 30.0  # Seconds.
+LONGEST_WAIT = 1800.0  # Seconds. Up to this, a slowdown must last twice as long as any that passed.
 GROUP = 16  # Laps whose median is remembered.
 MEMORY = 32  # Groups.
 NEW_NORMAL = 6 * 3600.0  # Seconds.
@@ -100,12 +101,14 @@ class LapTimes:
         self._group: list[float] = []
         self._against: list[float] = []  # Laps in a row that contradict `_slow`.
         self._seconds = 0.0  # Since the slow laps began.
+        self._shortest = SHORTEST
         self._since = 0
         self._latest = 0.0
 
     def relaunch(self) -> None:
         self._usual, self._group, self._against = inf, [], []
         self._groups.clear()
+        self._shortest = SHORTEST
 
     def turns(self, pace: float, seconds: float, first_step: int) -> bool:
         """Takes a lap's seconds per step, and says whether a slowdown has begun or ended."""
@@ -120,7 +123,7 @@ class LapTimes:
             self._seconds, self._since = 0.0, first_step
         self._against.append(pace)
         self._seconds += seconds
-        return len(self._against) >= LAPS and self._seconds >= SHORTEST and self._turn()
+        return len(self._against) >= LAPS and self._seconds >= self._shortest and self._turn()
 
     def signal(self, track: Track, index: int) -> Signal:
         at = point_of(track, index)._replace(value=self._latest)
@@ -136,6 +139,7 @@ class LapTimes:
         return len(self._against) >= LAPS and self._turn()
 
     def _turn(self) -> bool:
+        self._shortest = min(max(self._shortest, 2 * self._seconds), LONGEST_WAIT)
         self._slow, self._latest, self._against = not self._slow, median(self._against), []
         return True
 
