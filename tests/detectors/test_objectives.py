@@ -52,7 +52,13 @@ def test_a_blow_up_before_the_first_point(objective, cuts):
 
 
 @pytest.mark.parametrize(
-    "loss", [3e10 * scatter(60, 0.3), 3e25 * scatter(60), 1e14 / 10.0 ** np.minimum(STEPS, 13)]
+    "loss",
+    [
+        3e10 * scatter(60, 0.3),
+        3e25 * scatter(60),
+        1e14 / 10.0 ** np.minimum(STEPS, 13),
+        1e18 * (np.linspace(25, 4, 1000) + NOISE),
+    ],
 )
 def test_a_loss_of_large_units_or_from_a_bad_initialisation_has_not_blown_up(loss):
     assert Run().log(loss=loss).loss_kinds == []
@@ -123,7 +129,7 @@ class TestReward:
         wins = np.random.default_rng(1).random((40, 1000)) < 0.2
         sums = np.pad(wins.cumsum(axis=1), ((0, 0), (100, 0)))
         rewards = (sums[:, 100:] - sums[:, :-100]) / np.minimum(STEPS + 1, 100)
-        assert sum(bool(Run().log(reward=reward).kinds) for reward in rewards) <= 6
+        assert sum(bool(Run().log(reward=reward).kinds) for reward in rewards) <= 3
 
     @pytest.mark.parametrize(("bad_until", "kinds"), [(105, []), (200, ["reward_collapse"])])
     def test_a_moving_average_must_stay_down_for_longer_than_its_window(self, bad_until, kinds):
@@ -151,6 +157,12 @@ class TestReward:
         assert Run().log(reward=with_values(LEARNING[400:436], 28, None, 0)).kinds == [
             "reward_collapse"
         ]
+
+    def test_a_pretrained_policy_that_breaks_at_once(self):
+        random = np.random.default_rng(3)
+        for healthy, least, most in ((7, 16, 20), (40, 0, 0)):
+            rewards = random.binomial(32, np.where(STEPS[:40] < healthy, 0.7, 0.02), (20, 40)) / 32
+            assert least <= sum(bool(Run().log(reward=each).kinds) for each in rewards) <= most
 
     def test_a_restart_is_not_held_to_the_old_level(self):
         run = Run().log(reward=LEARNING).relaunch().log(steps=STEPS, reward=LEARNING)

@@ -26,7 +26,7 @@ YOUNG = 64
 
 
 class BlownFromTheStart(Detector):
-    """The loss has always been astronomical, and is unstable. One of huge units is steady."""
+    """The loss has always been astronomical, and is unstable. One of huge units starts steady."""
 
     kinds = (IncidentKind.LOSS_DIVERGENCE,)
     reads = Role.LOSS
@@ -35,6 +35,7 @@ class BlownFromTheStart(Detector):
         super().__init__(margin)
         self._streak = Streak(Symptom(DIVERGENCE.kind, "from the start"), bad=1, good=BACK)
         self._least = inf
+        self._count = 0
 
     def feed_track(self, track: Track) -> Iterable[Signal]:
         if self._least <= ASTRONOMICAL and not self._streak.present:
@@ -43,6 +44,8 @@ class BlownFromTheStart(Detector):
         least = np.fmin(np.fmin.accumulate(sizes), self._least)
         self._least = float(least[-1])
         has_doubled = (least > ASTRONOMICAL) & (sizes > 2 * least) & (sizes < inf)
+        has_doubled[max(0, YOUNG - self._count) :] = False
+        self._count += len(sizes)
         return self._streak.watch(track, has_doubled, good=sizes <= ASTRONOMICAL)
 
 

@@ -1,7 +1,8 @@
 """`reward_collapse`: the reward falls well below a level that it had held, and stays there."""
 
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from heapq import nlargest
+from itertools import accumulate
 from math import dist, inf, sqrt
 from operator import sub
 from statistics import fmean
@@ -71,6 +72,9 @@ class RewardCollapse(Detector):
                 yield COLLAPSE.ends(at)
         elif len(earlier) >= HELD:
             held = max(min(earlier[i : i + HELD]) for i in range(len(earlier) - HELD + 1))
+            first = min(self._start, max(earlier))
+            if not is_smoothed and first - held > held - max(recent):
+                held = first  # A pretrained policy held that level before the run.
             fall = (held - max(recent)) / self.margin
             least = SHARE * min(abs(self._start), abs(held))
             is_far = fall > max(SHARE * (held - self._start), least / CLEAR)
@@ -84,11 +88,11 @@ class RewardCollapse(Detector):
 
 
 def _is_smoothed(means: list[float]) -> bool:
-    """A moving average gets further in two moves than in one; scattered points do not."""
+    """A moving average gets further in three moves than in one; scattered points do not."""
     late = means[len(means) // 4 :]  # A moving average scatters too while its window fills.
-    # Without the greatest moves, since a collapse is one.
-    one, two = (sum(sorted(map(abs, map(sub, late[lag:], late)))[:-2]) for lag in (1, 2))
-    return two > 1.25 * one
+    one, three = (list(map(abs, map(sub, late[3:], late[at:]))) for at in (2, 0))
+    most = min(nlargest(4, three))  # A collapse is in three of them.
+    return sum(min(move, most) for move in three) > 1.25 * sum(min(move, most) for move in one)
 
 
 def _wandering(
@@ -99,12 +103,13 @@ def _wandering(
     Most rewards are logged as a moving average, whose moves add up like a random walk's.
     """
     away = next(count for count, part in enumerate(reversed(parts), 1) if part >= held)
-    moves = [b - a for a, b in pairwise(parts[: len(parts) + 1 - away])]
-    walk = fmean(abs(b - a) for a, b in pairwise(moves)) * sqrt(away)  # A trend adds nothing.
+    before = parts[: len(parts) + 1 - away]
+    bends = [abs(a - 2 * b + c) for a, b, c in zip(before, before[1:], before[2:], strict=False)]
+    walk = fmean(bends or [0]) * sqrt(away) * (1.5 if is_smoothed else 0.5)  # A trend adds nothing.
     scatter = dist(means[1:], means[:-1]) / sqrt(len(means) * width)
-    before = means[: len(means) - (stays + away - 1) * width]
-    if not is_smoothed:
-        walk /= 2
+    # A few moves may be alike by chance. Scatter is known from every point.
+    caution = 1 + 4 / max(len(bends), 1 if is_smoothed else HELD)
+    if is_smoothed:  # Its single points are levels too.
+        before = means[: len(means) - (stays + away - 1) * width]
     dip = max(map(sub, accumulate(before, max), before))
-    caution = 1 + 4 / (len(moves) - 1)  # A few moves may be alike by chance.
     return max(caution * NOISES * max(walk, scatter), dip)
