@@ -182,6 +182,21 @@ def test_a_noisy_loss_whose_level_triples_diverges_unless_it_was_rolled_back(see
     assert Run().log(steps=again, loss=level[again] * noise).loss_kinds == []
 
 
+@pytest.mark.parametrize("noise", [0.2, 0.4, 0.7])
+@pytest.mark.parametrize("scale", [0.05, 1, 5])
+def test_a_noisy_loss_that_soon_turns_round_and_climbs_diverges(noise, scale):
+    steps = np.arange(200)
+    loss = scale * (1 + np.exp(-steps / 20)) * scatter(200, noise)
+    assert Run().log(loss=loss).loss_kinds == []
+    climbing = Run().log(loss=loss * 10 ** np.clip((steps - 50) / 100, 0, 1))
+    assert climbing.only(IncidentKind.LOSS_DIVERGENCE).expected < 1.5 * scale
+
+
+def test_a_creep_of_a_loss_that_is_nearly_0_is_silent():
+    loss = np.interp(np.arange(1000), [0, 10, 60, 300, 1000], [2, 2, 0.02, 0.02, 0.03])
+    assert Run().log(loss=loss * scatter(1000, 0.01)).loss_kinds == []
+
+
 def test_an_incident_keeps_its_peak():
     loss = falling(600)
     loss[300:305] = [9.0, 7.2, 6, 5, 4]
@@ -251,6 +266,20 @@ def test_a_running_mean_of_noisy_batches_is_silent(length):
         batches = scatter(8 * length, 0.5, seed).reshape(8, length) * np.linspace(3, 1, 8)[:, None]
         batches[0, 0] = 0.6  # An easy first batch, from which the mean climbs.
         assert Run().log(steps=epochs, loss=running_means(batches)).loss_kinds == []
+
+
+@pytest.mark.parametrize("cuts", [(), range(1, 400), range(5, 400, 7)])
+def test_a_rise_of_such_a_mean_is_found_within_the_epoch(cuts):
+    batches, epochs = scatter(400, 0.3).reshape(10, 40), np.arange(400) // 40
+    batches[[0, 3], 1:3] *= 5
+    batches[8:] *= 3
+    run = Run().log(steps=epochs, times=np.arange(400), loss=running_means(batches), cuts=cuts)
+    assert 320 < run.found(*LOSS_KINDS)[0].time < 340
+
+
+def test_a_rollback_is_no_restart_of_such_a_mean():
+    loss = running_means(scatter(80, 0.1).reshape(2, 40) * [[2], [1.3]])
+    assert Run().log(steps=np.arange(160) // 40 % 2, loss=np.tile(loss, 2)).loss_kinds == []
 
 
 def restarting(length, seed=0):

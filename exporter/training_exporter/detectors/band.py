@@ -70,6 +70,8 @@ class Band:
         self.trained = False  # The loss is of the sort that falls, and has fallen.
         self.start = 0.0  # The highest level of the warm-up.
         self._best = inf
+        self._first = 0.0  # The highest of the first few values.
+        self._lowest = (inf, inf)  # The top and the middle of the window whose top was lowest.
         self._resumed_at = 0
         self._low = inf
         self._values: list[float] = []
@@ -107,6 +109,8 @@ class Band:
         self.block = min(max(1, self.count // 16), LARGEST_BLOCK)
         self._values = (self._values + values)[-WINDOW:]
         self.level = median(self._values[-max(3, self.count // 6) :])
+        if self.count == FEWEST:
+            self._first = max(self._values)
         if FEWEST <= self.count <= WARM_UP:
             self.start = max(self.start, min(self.level, median(self._values[-FEWEST:])))
         if self.count >= FEWEST:
@@ -138,7 +142,9 @@ class Band:
         ]
         self.limits = [min(limit, WIDEST * max(abs(self._low), CHANCE)) for limit in self.limits]
         if self.count >= WARM_UP // 2:
-            self._set_drift_limit(levels, caution, max(noise, least))
+            self._set_drift_limit(levels, caution, max(noise, least, RUNGS[0].of_start * start))
+        if self.count >= WINDOW // 2 and self.block < WINDOW:
+            self._limit_young_rise(caution)
 
     def _set_drift_limit(self, levels: Sequence[float], caution: float, noise: float) -> None:
         if self.trained:
@@ -154,6 +160,16 @@ class Band:
         # The usual level must have halved, because the lowest may be a run of easy batches.
         if 0 < self._low < noise and self._knows_level() and median(levels) < self.start / 2:
             self.drift_limit = min(self.drift_limit, self._doubled(levels, caution))
+
+    def _limit_young_rise(self, caution: float) -> None:
+        """A young band learns a rise as noise, so its lowest window is kept to compare with."""
+        ranked = sorted(self._values)
+        now = median(ranked)
+        top, base = self._lowest = min(self._lowest, (ranked[~(len(ranked) // 8)], now))
+        limit = top + caution * max(top, LEVEL_OF_START * min(self._first, LARGEST_START))
+        has_fallen = 0 < base < (1 - TRAINED) * self._first
+        if has_fallen and limit < min(now, self.drift_limit):
+            self.drift_base, self.drift_limit = base, limit
 
     def _knows_level(self) -> bool:
         """Whether each block gives a level of its own, and all of them are of this launch."""

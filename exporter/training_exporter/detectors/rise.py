@@ -21,7 +21,6 @@ from training_exporter.detectors.band import (
     Breach,
 )
 from training_exporter.detectors.base import Detector, Point, Signal, Symptom, point_of
-from training_exporter.detectors.restarts import Restarts
 from training_exporter.detectors.running_mean import RunningMean
 
 SPIKE = Symptom(IncidentKind.LOSS_SPIKE, "rise")
@@ -70,7 +69,6 @@ class LossRise(Detector):
         self._scanner = BandScanner(margin)
         self._healthy = self._scanner  # While diverged, the one from before.
         self._running_mean = RunningMean()
-        self._restarts = Restarts()
         self._resumes = Resumes()
         self._spike: Rise | None = None
         self._divergence: Rise | None = None
@@ -83,12 +81,8 @@ class LossRise(Detector):
         self._resumes.relaunch()
 
     def feed_track(self, track: Track) -> Iterator[Signal]:
-        if settled := self._running_mean.settled(track):
-            yield from self._follow(settled)
-
-    def _follow(self, track: Track) -> Iterator[Signal]:
         finite = np.where(np.isfinite(track.values), track.values, nan)
-        values = self._restarts.steadied(finite).tolist()
+        values = self._running_mean.steadied(track.steps, finite).tolist()
         start = 0
         for index, resume in self._resumes.find(track):
             yield from self._judge(track, values, start, index)
