@@ -80,6 +80,16 @@ def test_small_spikes_that_keep_coming_become_the_runs_habit():
     assert 1 <= len(Run().log(loss=loss).loss_kinds) <= 6
 
 
+@pytest.mark.parametrize("cuts", [(), range(5, 2000, 7)])
+def test_spikes_that_keep_passing_are_told_only_when_higher_and_hide_no_doubling(cuts):
+    loss = (1 + 20 * DECAY[:2000] ** 10) * scatter(2000, 0.01)
+    for start in range(300, 1500, 100):
+        loss[start : start + 4] *= [3, 3, 8 if start == 1000 else 7 - start / 400, 2]
+    found = Run().log(loss=raised(loss, 1600, None, 2), cuts=cuts).found(*LOSS_KINDS)
+    assert [each.step for each in found] == [301, 401, 501, 1002, 1619]
+    assert found[-1].kind is IncidentKind.LOSS_DIVERGENCE
+
+
 def test_a_spike_that_stays_becomes_a_divergence_and_ends_when_it_recovers():
     run = Run().log(loss=raised(falling(1500), 500, 900, 1.6))
     spike, divergence = run.found()

@@ -35,7 +35,7 @@ AT_REST = 500  # A diverged loss that has been steady this long has found its ne
 SETTLING = 5  # After a resume, these show the checkpoint's own level.
 
 FAR_ABOVE = 10.0  # Times the band. A spike that is left there has not recovered, falling or not.
-HABIT = 3  # This many small spikes close together are the run's way, and widen its band.
+HABIT = 3  # This many spikes close together are the run's way. Small ones widen its band.
 # Steps that go back more often than this are several writers under one tag, not launches.
 FEWEST_POINTS = 20
 NEARLY = 0.9
@@ -54,6 +54,7 @@ class Rise:
     level: float
     recovered: float  # It is over below this.
     values: list[float] = field(default_factory=list)
+    usual: float = -inf  # A spike is not told while it stays below this.
     peak: float = -inf  # A spike's highest median; the level at which a divergence came to rest.
     steady: float = nan  # The lowest level that a divergence has held,
     relapse: float = inf  # and the one above which it is a further divergence.
@@ -75,6 +76,8 @@ class LossRise(Detector):
         self._resume: Resume | None = None
         self._settling: list[float] = []
         self._small_spikes: deque[int] = deque(maxlen=HABIT)  # The band's count at each.
+        self._passed: deque[tuple[int, float]] = deque(maxlen=WINDOW)  # Spikes: when, how high.
+        self._count = self._opened = 0  # Points before the stretch in hand, and the latest rise.
         self._steps: list[int] = []  # Of the points just before the stretch in hand.
 
     def relaunch(self) -> None:
@@ -88,6 +91,7 @@ class LossRise(Detector):
             yield from self._judge(track, values, start, index)
             start, self._resume, self._settling = index, resume, []
         yield from self._judge(track, values, start, len(values))
+        self._count += len(values)
         self._steps = (self._steps + track.steps[-LONGEST_RUNG:].tolist())[-LONGEST_RUNG:]
 
     def _judge(self, track: Track, values: list[float], index: int, stop: int) -> Iterator[Signal]:
@@ -115,7 +119,12 @@ class LossRise(Detector):
         rise = Rise(start_step, breach.level, breach.level + 0.75 * (breach.limit - breach.level))
         if breach.points:
             rise.values, self._spike = [at.value] * 2, rise
-            yield SPIKE.begins(at, rise.level, start_step)
+            self._opened = self._count + index
+            heights = [height for when, height in self._passed if self._opened - when < MEMORY]
+            if len(heights) >= HABIT:  # One that undoes all the training always counts.
+                rise.usual = min(rise.level + sorted(heights)[-HABIT], band.start)
+            if at.value > rise.usual:
+                yield SPIKE.begins(at, rise.level, start_step)
         else:
             yield from self._diverge(rise, at)
 
@@ -123,6 +132,8 @@ class LossRise(Detector):
         if isnan(value):  # Another kind's incident takes over.
             yield self._end_spike(at)
             return
+        if value > spike.usual >= max(spike.values):
+            yield SPIKE.begins(at, spike.level, spike.start_step)
         spike.values.append(value)
         age = len(spike.values)
         if age < RECOVERY:
@@ -145,6 +156,7 @@ class LossRise(Detector):
 
     def _learn_habit(self, spike: Rise) -> None:
         band, recent = self._scanner.band, self._small_spikes
+        self._passed.append((self._opened, max(spike.values) - spike.level))
         if sorted(spike.values)[-2] - spike.level < 1.5 * (band.limits[0] - spike.level):
             recent.append(band.count)
             if len(recent) == HABIT and band.count - recent[0] < MEMORY:
