@@ -113,7 +113,7 @@ _NEUTRAL = (
     | _words("total all auto lm avg average mean global metric metrics scalar scalars summary")
     | _words("samples epoch rank data charts perf stats optim optimizer running main set 集")
 )
-_POLICY = _words("policy pg actor g gen generator generated")
+_POLICY = _words("policy pi pg actor g gen generator generated")
 _OPPONENT = _words("d dis disc discriminator")
 _TOTAL = _words("total tot sum overall combined 总")
 _MAIN = _words("task ce cross nll")
@@ -201,11 +201,11 @@ _STAND_INS = re.compile(
 )
 _SHORT_FOR_LOSS = re.compile(r"(?:^|(?<=/))l_(?!rate|norm|inf)(?=[a-z])", re.IGNORECASE)  # `l_pix`
 _TRAINING_PREFIX = re.compile(
-    r"^(?:train(?:ing)?[_/.]?|trn?_|fine_?tun(?:e|ing)_|(?:训练|訓練)集?_?)"
+    r"^(?:train(?:ing)?[_/.]?|trn?_|fine_?tun(?:e|ing)_|(?:训练|訓練|훈련|학습)集?_?)"
 )
 EVALUATION_PREFIX = re.compile(
     r"^(?:(?:val(?:id(?:ation)?|i)?|eval(?:uation)?|dev|test(?:ing)?)[_/.]?"
-    r"|(?:验证|测试|评估|驗證|検証|測試)集?_?)"
+    r"|(?:验证|测试|评估|驗證|検証|測試|검증)集?_?)"
 )
 _IN_EVALUATION = {Role.LOSS: Role.EVAL_LOSS, Role.ACCURACY: Role.ACCURACY}
 # A lone `g_loss` is the loss, but a lone `grad_norm/layer3` is not the gradient norm.
@@ -218,6 +218,7 @@ _GENERATOR = Guess(Role.LOSS, _BY_MEASURE - 1)  # Just `G`, which is a loss only
 # Just `train`. An accuracy begins below this range, or as a percentage above it.
 _OF_TRAINING, _FIRST_LOSSES = Guess(Role.LOSS, 30), (1, 15)
 _FIRST_FALL = 0.9  # Below the range, only a loss begins with such a fall.
+UNNAMED = "unnamed"  # The number in `Epoch 3: 0.412`, which is judged in the same way.
 _STAND_IN = Guess(Role.LOSS, 35)
 _DOUBTFUL = (_TOTAL_OF_LOSSES, _GENERATOR, _OF_TRAINING, _STAND_IN)
 _PLAYERS = _words("g gen generator"), _OPPONENT
@@ -307,7 +308,7 @@ def guess_role(key: TagKey, framework: str = "") -> Guess | None:
         return Guess(Role.LOSS, _BY_MEASURE)
     if key.tag.lower().rpartition("/")[2] in _PLAYERS[0] and len(words - _TRAINING) == 1:
         return _GENERATOR
-    if key.tag.lower() == "train" and not key.folder:
+    if key.tag.lower() in ("train", UNNAMED) and not key.folder:
         return _OF_TRAINING
     guess = _guess_by_words(words, evaluation)
     if guess is None and words_of(TagKey(key.folder, "")) <= _NEUTRAL:

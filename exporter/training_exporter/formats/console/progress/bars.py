@@ -20,6 +20,7 @@ _JITTER_STEPS = 2
 BESIDE_STEPS = 2
 _REMEMBERED_SIDE_BARS = 8
 _MAX_TAGS = 1024
+_LIKE_A_FIT = 0.75  # Of the bar before. Held-out data is less.
 
 
 class Merit(NamedTuple):
@@ -297,7 +298,13 @@ class Bars:
             if position.epoch is not None:
                 self._emitter.rewind()
                 return self._begin(layout, position)
-            return main if main.total in (None, position.total) else None
+            if main.total in (None, position.total):
+                return main
+            if not main.is_complete or (position.total or 0) < _LIKE_A_FIT * (main.total or 0):
+                return None
+            main.counter.wrap(1, 0)
+            main.counter.count, main.total, main.only_end = 0, position.total, None
+            return main
         if position.epoch != main.counter.epoch or main.total is None:
             main.total = position.total
             return main
@@ -357,6 +364,8 @@ class Bars:
             self._reach = (emitter.step or 0) + bar.undrawn
             if emitter.step is None and emitter.ending.state in (State.FINISHED, State.ENDED):
                 self._reach = step  # Rich draws its bar only once, after everything else.
+            if emitter.has_finished and self.is_single_pass and position.count == bar.total:
+                self._reach = step
             if layout.form is Form.KERAS_BAR and emitter.ending.cause is Cause.NOT_FINITE:
                 self._reach = bar.counter.offset + (bar.total or position.count)  # It fills it.
         bar.pace = layout.pace(line) or bar.pace

@@ -18,7 +18,7 @@ from training_exporter.formats.console.recognition.layout import (
 _MEAN_LOSS = "mean_loss_of_epoch"
 _LINES_TO_TAKE_OVER = 5
 _EPOCHS_TO_TAKE_OVER = 3
-_MAX_RANKS = 4096
+_MAX_RANKS, _MAX_SETTINGS = 4096, 256
 # More lines of one step than this, or further apart, are hardly those of ranks.
 _LINES_OF_A_STEP, _SECONDS_OF_A_STEP = 16, 30
 _EVALUATED = (keys.LOSS, "accuracy")
@@ -49,6 +49,8 @@ class MetricLines:
         self._step_time = nan
         self.follows_evaluation_heading = False
         self._ranks: dict[bytes, tuple[int, int]] = {}
+        self._settings: dict[tuple[str, ...], list[float]] = {}
+        self._counted_tags: tuple[str, ...] | None = None
         self._side_count: int | None = None
         self._lone_batch: int | None = None
         self._awaits_loss = False  # A bare counter has moved, and no loss has followed yet.
@@ -106,6 +108,7 @@ class MetricLines:
     def _is_solver(self, layout: LineLayout) -> bool:
         """An `error` by iteration is the loss only of known training that has no other."""
         is_training = self.expects_training or self._emitter.framework is not None
+        is_training |= self._heading.epoch is not None
         has_loss = self._has_named_loss or self._bars.shows_loss
         return layout.may_be_solver and (has_loss or not is_training)
 
@@ -159,7 +162,8 @@ class MetricLines:
             if counter and has_ended:
                 return NewLaunch(position)
             counter = self._begin(layout)
-        if layout.rank and self._is_straggler(counter, line[layout.rank], position):
+        now, front = (position.epoch or 0, position.count), (counter.epoch or 0, counter.count)
+        if layout.rank and self._is_straggler(line[layout.rank], now, front):
             return None
         is_complete = not counter.total or counter.count + self.stride >= counter.total
         is_batch = layout.counter in ("batch", "fraction") and layout.per_epoch is None
@@ -211,15 +215,14 @@ class MetricLines:
         is_new = is_only_step or layout.step_scale > 1 or self._repeats >= _LINES_OF_A_STEP
         return is_late or (is_new and not layout.rank)
 
-    def _is_straggler(self, counter: StepCounter, rank: bytes, position: Position) -> bool:
+    def _is_straggler(self, rank: bytes, now: tuple[int, int], front: tuple[int, int]) -> bool:
         """Whether a rank is moving forwards over steps that another has reported."""
-        now, before = (position.epoch or 0, position.count), self._ranks.get(rank)
+        before = self._ranks.get(rank)
         if len(self._ranks) < _MAX_RANKS:
             self._ranks[rank] = now
         if before is None and self._emitter.ending:
             return False
-        is_behind = now < (counter.epoch or 0, counter.count)
-        return is_behind and (before is None or now >= before)
+        return now < front and (before is None or now >= before)
 
     def _read_evaluation(
         self, layout: LineLayout, line: bytes, position: Position, time: float
@@ -261,13 +264,19 @@ class MetricLines:
         self, layout: LineLayout, line: bytes, time: float, has_bar: bool
     ) -> NewLaunch | None:
         epoch = integer(line, layout.epoch)
+        if layout.rank and not self.counter:
+            rank, front = line[layout.rank], (self._heading.epoch or 0, 0)
+            now = self._ranks.get(rank, front) if epoch is None else (epoch, 0)
+            if self._is_straggler(rank, now, front):
+                self._emitter.note_activity(time)
+                return None
         # "Epoch 3, lr 0.1" is a heading too, but may as well follow the epoch's steps.
         is_heading = not layout.tags or (
             not (self.counter or has_bar) and all(map(_IN_HEADING.fullmatch, layout.tags))
         )
         self._epochs_have_loss |= epoch is not None and layout.shows_training
         # Some loops print only an evaluation for each epoch.
-        is_all_of_epoch = bool(layout.epochs and _has_results(layout)) and not (
+        is_all_of_epoch = _has_results(layout) and not (
             self._epochs_have_loss or self.counter or has_bar or self._heading.opens
         )
         if epoch is not None and (layout.shows_training or is_heading or is_all_of_epoch):
@@ -380,14 +389,24 @@ class MetricLines:
             tags = self._place_in_epoch(layout, tags, values, step)
             if layout.loss_key == self._loss_key and _SAYS_TRAINING.search(line):
                 emitter.reopen_step()  # It is no validation's, so the job has begun again.
-        elif keys.ROLES.isdisjoint(tags):
-            return  # `aux_loss: 0.4` alone may be a setting.
+        elif keys.ROLES.isdisjoint(tags) and self._may_be_setting(tags, values):
+            return
         else:
             step = (emitter.step or 0) + 1
         emitter.record(tags, values, step, time)
         if step == emitter.step:
             emitter.note_activity(time)  # One more loss within a long epoch.
         emitter.advance(step, time)
+
+    def _may_be_setting(self, tags: tuple[str, ...], values: list[float]) -> bool:
+        """`aux_loss: 0.4` may be one until it changes. The first such line that does is counted."""
+        if self._counted_tags is None and len(self._settings) < _MAX_SETTINGS:
+            has_changed = self._settings.setdefault(tags, values) != values
+            is_unknown = not (
+                self._emitter.step or self._emitter.planned or self._emitter.framework
+            )
+            self._counted_tags = tags if has_changed and is_unknown else None
+        return tags != self._counted_tags
 
     def _place_in_epoch(
         self, layout: LineLayout, tags: tuple[str, ...], values: list[float], epoch: int
@@ -455,7 +474,7 @@ class MetricLines:
 
 
 def _has_results(layout: LineLayout) -> bool:
-    return keys.EVAL_LOSS in layout.tags or len(layout.tags) > 1
+    return keys.EVAL_LOSS in layout.tags or bool(layout.epochs and len(layout.tags) > 1)
 
 
 def _as_mean(tags: tuple[str, ...]) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from training_exporter.formats.console.recognition.layout import LineLayout
 
 MAX_WAITING = 4096
 MAX_EPOCH = 1e9
+_RUN_LOSS = "mean_loss_of_run"  # All that a run shows if it is shorter than `logging_steps`.
 _EPOCH_ROUNDING = 0.00501  # transformers 4 prints two decimals,
 _EPOCH_PRECISION = 0.000501  # and transformers 5 four digits.
 _RATE_ROUNDING = 0.0005
@@ -68,7 +69,12 @@ class TrainerDicts:
         )
         bar = self._bars.main
         if keys.RUN_TOTALS[1] in tags:
-            self._sum_up(*(dict(zip(tags, values, strict=True)).get(t, 0) for t in keys.RUN_TOTALS))
+            totals = dict(zip(tags, values, strict=True))
+            self._sum_up(*(totals.get(tag, 0) for tag in keys.RUN_TOTALS))
+            if keys.LOSS in totals and not (self.step or self.waiting):
+                self._emitter.record(
+                    (_RUN_LOSS,), [totals[keys.LOSS]], self._emitter.step or 0, time
+                )
             return
         if bar is None:
             if entry.is_training:
@@ -113,7 +119,10 @@ class TrainerDicts:
         last_epoch = waiting[-1].epoch
         for entry in waiting:
             step = self._claim_wipe(entry) if entry.is_training else None
-            if step is None:
+            if step is None and not bar.step:  # The log keeps only the bar's first draw.
+                step = self._step_without_bar(entry._replace(epoch=0.0))
+                self._emitter.advance(step, entry.time)
+            elif step is None:
                 step = self._step_by_epoch(entry, bar.step, last_epoch, len(waiting) == 1)
             self._record(entry, step)
 

@@ -27,10 +27,10 @@ _FINISHED = CuedRegex(
     rf"{_AFTER_PREFIX}(?:(?:{_TRAINING}|all (?:\d+ )?epochs) (?:is |are |has |have |was )?"
     r"(?:been )?(?:successfully )?(?:complete[ds]?|finish(?:ed)?|done"
     r"|end(?:ed|s)?|over|succe(?:eded|ssful)|concluded|terminated normally)"
-    r"|(?:successfully )?(?:finish(?:ed)?|done(?: with)?|completed|end(?: of|ed)?) (?:the |all )?"
-    r"(?:model )?(?:train(?:ing)?|fine-?tuning)"
+    r"|(?:successfully )?(?:finish(?:ed|ing)?|done(?: with)?|completed|end(?: of|ed)?) "
+    r"(?:the |all )?(?:model )?(?:train(?:ing)?|fine-?tuning)"
     r"|(?:模型|预|全部)?(?:训练|訓練)(?:全部|已经?)?(?:完成|结束|結束|完毕)"
-    r"|model trained successfully|entrenamiento (?:completado|finalizado|terminado)"
+    r"|(?:\w+ )?model trained|entrenamiento (?:completado|finalizado|terminado)"
     r"|treinamento (?:concluído|finalizado)|entraînement terminé|training abgeschlossen"
     r"|(?:training|pelatihan) selesai"
     r"|\wбучение (?:завершено|окончено)|huấn luyện hoàn (?:tất|thành)|eğitim tamamlandı"
@@ -46,24 +46,24 @@ _OF_ONE_PART = CuedRegex(
     "epoch|fold|轮", r"(?:epoch|fold)\W{0,3}\d.{0,20}(?:train|finish|done)|轮.{0,4}训练"
 )
 _ALL_EPOCHS_DONE = CuedRegex("epochs completed in", r"^\d+ epochs completed in")
-_STOPPED_EARLY = CuedRegex(
-    "early|早停",
-    rf"{_AFTER_PREFIX}(?:Early[ -]?stop(?:ping"
-    r"|ped)?(?: (?:was |is )?(?:triggered|activated|reached))?"
-    r"|(?:Training )?stopp(?:ing|ed) (?:training )?early|触发早停(?:机制)?)"
-    r"(?: after \d+ epochs(?: (?:without|with no|of no) \w+)?)?"
-    r"(?:[.!, ]{1,8}(?:(?:at|after|on|in) (?:epoch|step|iter\w*):? \d|(?:at|@) \d+\b(?!/))"
-    r"(?!.*\b(?:if|enabled)\b)"
-    r"|[.!！。]*\s*$| (?:due to|because|as|since) "
-    r"|(?:[.!！,，:]{1,3}| with| \() ?(?:best|no|val|训练|(?:stopping|ending) (?:at|training)))",
+_EARLY = (
+    r"(?:\bearly[ -]?stop(?:ping|ped)?|\bstopp(?:ing|ed) (?:training )?early|触发早停(?:机制)?)"
 )
-_STOPS_ITSELF = CuedRegex(
-    "stop",
-    r"(?:(?<!timeout )(?<!retries )(?<!attempts )reached|improve|patience|converge"
-    r"|no optimi).{0,80}[.,;!>-] (?:early[ -]|auto-)?"
-    r"stop(?:ping|ped)?(?: (?:the )?training)?(?: early| triggered)?\W*$"
-    r"|\bStopping training (?:due to|because|as) .{0,40}(?:max_|improve|patience)"
+# A bare "Stopping training" may as well follow an error, so it needs a good reason beside it.
+_STOPS = CuedRegex(
+    "stop|早停|ending train",
+    rf"(?:{_AFTER_PREFIX}|[.!] |Training ){_EARLY}[.!！。]*\s*$|早停触发"
+    rf"|{_EARLY}(?:(?: was| is)? (?:triggered|activated|reached|due to|because|as|since)\b"
+    r"|[.!, ]{1,8}(?:at|after|on|in|@) (?:(?:epoch|step|iter\w*):? \d|\d+\b(?!/))"
+    r"|(?:[.!！,，:]{1,3}| with| \() ?(?:best|no|val|训练|stopping|ending))"
+    r"|(?:(?<!timeout )(?<!retries )(?<!attempts )reached|improve|patience|converge|no optimi)"
+    r".{0,80}[.,;!>-] (?:early[ -]|auto-)?(?:stop(?:ping|ped)?|ending)(?: (?:the )?training)?"
+    r"(?: early)?\W*$|\bStopping training (?:due to|because|as) .{0,40}(?:max_|improve|patience)"
     r"|\bTraining stopped\W{1,3}(?:due to |by )?(?:early[ -]stop|no improvement)",
+)
+_NO_STOP = re.compile(
+    r"\b(?:if|will|would|is on|enabled)\b|\b(?:no|not|without|with|us(?:e|ing)) early|[(=][\"']",
+    re.IGNORECASE,
 )
 # How torchvision's reference scripts end, and with them DETR, DeiT, MAE and Swin.
 _TOTAL_TIME = CuedRegex(
@@ -75,8 +75,9 @@ _SIGNS_OFF = CuedRegex(
     "done|finish|complete|time|took|final|end|reached|完成|结束|耗时|用时",
     r"(?:^[\W\d]{0,60}|(?:\]| -|INFO(?::[\w.]+)?):? {0,4}\W{0,12})"
     r"(?:(?:all |job |run |experiment |script |pipeline |fit )?"
-    r"(?:done|finish(?:ed)?|completed?|完成)"
-    r"(?: successfully)?(?:\W*$|[.!] (?:best|total|final)| in \d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
+    r"(?:done(?: solving)?|finish(?:ed)?|completed?|完成)"
+    r"(?: successfully)?(?:\W*$|[.!] (?:best|total|final|results|model)"
+    r"| in \d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
     r"|all done! |all (?:experiments|runs|jobs) (?:done|finished|completed?)\W*$"
     r"|(?:(?:job|run|experiment|script) )?(?:done|finished|completed|ended)(?: at| on|:)"
     r" [\w /-]{0,24}\d:\d\d|loss for final step"
@@ -120,7 +121,7 @@ _EVALUATING = CuedRegex(
     r"(?:evaluati(?:ng|on)|validati(?:ng|on)|testing|开始(?:验证|测试|评估))(?: [a-z ]{1,30})?\W*$",
 )
 _EXITED_WELL = CuedRegex(IDE_EXIT_CUES, rf"{IDE_EXIT}(\d+)\s*$")
-_ENDS = (_ALL_EPOCHS_DONE, _STOPPED_EARLY, _STOPS_ITSELF, _TOTAL_TIME)
+_ENDS = (_ALL_EPOCHS_DONE, _TOTAL_TIME)
 _TIME_LEFT = re.compile(r"\beta\W{1,3}(?:(\d{1,4}) days?, )?(\d{1,4}):(\d\d):\d\d", re.IGNORECASE)
 _EPOCHS = CuedRegex("num epochs", r"Num Epochs = (\d{1,9})")
 _MAX_EPOCHS = CuedRegex("max_epochs", r"\bmax_epochs ?= ?(\d{1,9})\b")
@@ -150,6 +151,7 @@ PATTERNS = (
     _INFERRING,
     _EXITED_WELL,
     _EVALUATING,
+    _STOPS,
     *_ENDS,
     _EPOCHS,
     _MAX_EPOCHS,
@@ -177,6 +179,7 @@ def read_announcement(text: str) -> Announcement:
     found = Announcement(is_launch=_matches(_LAUNCH, text), is_start=_matches(_START, text))
     is_finish = _matches(_FINISHED, text) and not _is_of_one_part(text)
     found.is_sign_off = _matches(_SIGNS_OFF, text) and not _OF_OTHER_WORK.search(text)
+    is_finish |= _matches(_STOPS, text) and not _NO_STOP.search(text)
     found.is_finish = is_finish or any(_matches(end, text) for end in _ENDS)
     found.is_sign_off |= _number(_EXITED_WELL, text) == 0  # PyCharm's.
     found.is_sign_off |= _says_training_is_over(text)

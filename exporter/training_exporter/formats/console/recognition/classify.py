@@ -22,7 +22,7 @@ from training_exporter.formats.console.recognition.matching import CuedRegex
 from training_exporter.formats.console.recognition.pairs import read_pairs
 from training_exporter.formats.console.recognition.sieve import Sieve
 from training_exporter.formats.console.recognition.tqdm_bars import TIMING, read_bar
-from training_exporter.formats.roles import may_stand_for_loss
+from training_exporter.formats.roles import UNNAMED, may_stand_for_loss
 
 ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 MAX_MESSAGE_CHARS = 4096
@@ -37,7 +37,7 @@ _MAY_HOLD_VALUES = CuedRegex(
     r"(?:loss|epoch|poca|reward|accuracy|损失|轮|步|准确)[^0]{0,24}(?:0|nan|inf(?:[^o]|$))"
     r"|(?:steps?|iter(?:ation)?s?|batch|/s(?:ec(?:ond)?)?)(?:[ _](?:time|idx|is))?[^a-z0]{0,24}0"
     r"|(?:acc|mse)(?:[^a-z0]{1,12}(?:is )?|0[^a-z0]{1,4})0"
-    r"|第 ?0+ ?[个次]? ?epoch|(?:^|[^a-z_])(?:g[:=] ?|train[ =])0+\.0"
+    r"|第 ?0+ ?[个次]? ?epoch|(?:^|[^a-z_])(?:g[:=] ?|train(?:[ =]|: ))0+\.0"
     r"|(?:rdida|perda|perte|verlust|отер[ия]|손실|損失)[:=： ]{1,3}(?:0|nan)"
     r"|0[^0]{0,10}(?:/s(?:ec(?:ond)?|tep)?(?:[^a-z]|$)|轮|步)",
 )
@@ -79,6 +79,7 @@ _RECALLS = re.compile(
 _EPOCH_TIME = re.compile("took|time|elapsed", re.IGNORECASE)
 _UNIT = re.compile(r" *(?:%|[a-zµ°]{1,3} *(?:$|[,;|)]))")  # A loss has none.
 _HELD_OUT = ("val", "valid", "validation", "test", "eval", "dev")
+_UNNAMED = ("cost", "train", UNNAMED)
 _MANY_VALUES = 3
 _SPEEDS = frozenset({keys.DURATION, keys.SAMPLE_RATE, keys.TOKEN_RATE})
 _MESSAGES = (
@@ -216,6 +217,8 @@ def _read_general(text: str) -> Draft | None:
         draft.shows_training |= not any("time" in name for name in names)
     if (draft.epoch or draft.step) and "train" in names and not names.isdisjoint(_HELD_OUT):
         draft.shows_training = True
+    if draft.counter == "batch" and names == {"cost"}:  # Beside a batch, it is often a time.
+        draft.shows_training = False
     if (draft.epoch or draft.step) and not draft.shows_training and _has_stand_in(measured, text):
         # Solvers count their iterations and print an error too.
         learns = draft.epoch or draft.has("learning_rate") or "train" in text.lower()
@@ -244,7 +247,8 @@ def _read_general(text: str) -> Draft | None:
 
 def _has_stand_in(measured: list[Value], text: str) -> bool:
     return any(
-        may_stand_for_loss(tag) and not _UNIT.match(text, end) for tag, (_, end), _, _ in measured
+        (may_stand_for_loss(tag) or tag.lower() in _UNNAMED) and not _UNIT.match(text, end)
+        for tag, (_, end), _, _ in measured
     )
 
 

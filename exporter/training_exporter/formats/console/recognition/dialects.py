@@ -228,9 +228,8 @@ def _read_huggingface(match: re.Match[str]) -> Draft | None:
     if swift := _SWIFT_STEP.search(text):
         draft.step, draft.total, draft.counter = swift.span(1), swift.span(2), "global"
     if match[0].lower().startswith("train_runtime", len("{'")):
-        # The others are means over the whole run.
         named = (value._replace(tag=value.tag.lower()) for value in draft.values)
-        draft.values = [value for value in named if value.tag in keys.RUN_TOTALS]
+        draft.values = [value for value in named if value.tag in (*keys.RUN_TOTALS, keys.LOSS)]
         draft.shows_training = False
     elif not (draft.step or "|" in text[: match.start()]):  # A bar has counters too.
         before = read_pairs(text, 0, match.start())

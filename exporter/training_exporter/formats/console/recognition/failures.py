@@ -199,8 +199,9 @@ _NEVER_STARTED = CuedRegex(
     ".py: error: |can't open file", r"^\s*\S+\.py: error: |^\S*python[\d.]*: can't open file"
 )
 _NATIVE_EXCEPTION = CuedRegex(
-    "what():|terminated with exception|check failed",
-    r"^\s*what\(\): |watchdog thread terminated with exception|^F\d{4} .{0,80}\] Check failed: ",
+    "what():|terminated with exception|check failed|.cc:",
+    r"^\s*what\(\): |watchdog thread terminated with exception"
+    r"|^F(?:\d{4} .{0,80}| \S{1,160})\.(?:cc|cpp|cu|h|hpp):\d+\] ",  # glog's fatal level.
 )
 _TASK_FAILED = CuedRegex(
     f"with exit code|{IDE_EXIT_CUES}|main process exited",

@@ -8,6 +8,7 @@ from training_exporter.formats.console.recognition import keys
 from training_exporter.formats.console.recognition.layout import Draft, Purpose, Span, Value
 from training_exporter.formats.console.recognition.matching import RANK, TIMESTAMP
 from training_exporter.formats.roles import (
+    UNNAMED,
     may_stand_for_loss,
     names_opponents,
     normalise,
@@ -18,11 +19,12 @@ _MAX_NUMBERS = 256
 _MAX_KEY_CHARS = 80
 _MAX_COUNTER_DIGITS = 15
 
-# Digits that are no measurement: clocks, dates, source lines, addresses and ranks.
+# Digits that are no measurement: clocks, dates, source lines, addresses, files and ranks.
 _NOISE = re.compile(
     rf"{TIMESTAMP.pattern}|(?<![\d.])\d+(?::\d\d){{1,3}}(?:[.,]\d+)?(?!\d)"
     r"|\b(?:0000|00)[-/]00[-/]00\b|^\[?00/00(?= 00:)|\b[IWE]0000\b|\b(?:INFO|DEBUG)\b"
     r"|\.(?:py|cpp|cc)[:(]\w+|:[\w<>]{1,60}:0+(?= - )|(?<![\d.])\d+(?:\.\d+){2,4}"
+    r"|[/\\][^\s,/\\]{1,120}\.(?:ckpt|pth?|h5|hdf5|keras)\b"
     rf"|{RANK.pattern}|device='[\w:]+'",
     re.IGNORECASE,
 )
@@ -121,6 +123,7 @@ _WHOLE = re.compile(
     r"(?:_(?:tot(?:al)?|sum|all))?",
     re.IGNORECASE,
 )
+_ONLY_COUNTER = re.compile(rf"\W*{_COUNTER}\W+0+(?:/0+)?\W+0+\.0{{3,}}(?:e-0+)?\s*", re.IGNORECASE)
 _LONG_EPOCH_DIGITS = 3  # Fewer may be the parts of one step.
 _UNIX_TIME_DIGITS = 10
 _TIME_UNIT = re.compile(r" ?(?:[mµu]?s|sec(?:ond)?s?|min(?:ute)?s?|h|hours?|秒)\b(?! ?[:=])", re.I)
@@ -332,7 +335,9 @@ class _PairReader:
         role, evaluated = self._role(key)
         speed = keys.role_of_unit(unit.lstrip("k ") if unit.startswith("k") else unit)
         role = role or speed
-        is_first_value = self._draft.step and explicit and not self._draft.values
+        is_first_value = (
+            (self._draft.step or self._draft.epoch) and explicit and not self._draft.values
+        )
         is_whole = key.lower() in ("total", "overall")
         if (is_whole and (is_first_value or _HEADS_TERMS.search(self._text, 0, match.start()))) or (
             self._text.startswith("}", match.end()) and _ONLY_TERM.search(self._text, 0, key_start)
@@ -344,6 +349,8 @@ class _PairReader:
             role = keys.LOSS
         if role is None and key.lower() == "time" and unit == "ms":
             role = keys.DURATION
+        if _ONLY_COUNTER.fullmatch(self._text) and "." in match["number"]:
+            key, explicit = UNNAMED, True
         if role is None and not (key and (explicit or self._is_bare_pair(match, key))):
             return
         if role == keys.LOSS and (unit == "%" or match["total"]):
@@ -396,11 +403,11 @@ class _PairReader:
         """`ppl 3.2` is a pair among other pairs; in prose, a word before a number is not."""
         draft = self._draft
         among_pairs = bool(draft.values or draft.step or draft.epoch) or "_loss" in key.lower()
-        first, _, rest = key.lower().partition(" ")
-        is_one_name = " " not in rest.removesuffix(" loss")
-        is_short = rest in ("", "loss") or (is_one_name and bool(_PHASE.fullmatch(first)))
-        is_short |= key.lower() == "cross entropy" or may_stand_for_loss(key)
-        return among_pairs and is_short and len(key) > 1 and not match["number"].isdigit()
+        words = key.lower().split()
+        is_name = len(words) == 1 or words[-1] == "loss" or words == ["cross", "entropy"]
+        is_name |= len(words) == 2 and any(map(_PHASE.fullmatch, words))
+        is_name |= may_stand_for_loss(key)
+        return among_pairs and is_name and len(key) > 1 and not match["number"].isdigit()
 
     def _add(self, value: Value) -> None:
         if value.key_digits or value.tag not in self._seen:
@@ -411,7 +418,7 @@ class _PairReader:
 def _may_precede(word: str, role: str) -> bool:
     if word in ("best", "min", "max", "lowest", "initial", "base", "final", "peak"):
         return False
-    if role not in (keys.LOSS, Role.GRAD_NORM, Role.REWARD):
+    if role not in (keys.LOSS, Role.GRAD_NORM, Role.REWARD) or word.isdigit():
         return True
     # Any other word makes it one loss among several ("cls loss"), or none ("packet loss").
     return bool(_PHASE.fullmatch(word)) or word in ("the", "a", "with", "and", "epoch", "set")
