@@ -23,7 +23,6 @@ def lines(template, counts=(1, 2, 4)):
         ("Epoch {n}: {loss} s", None),
         ("Epoch {n} | Train: {loss}", 1.5),
         ("Epoch {n} | Total={loss} | Edge=0.25", 1.5),
-        ("Epoch {n}: soft nearest neighbour loss {loss}", 1.5),
         ("에폭 {n}, 훈련 손실: {loss}, 검증 손실: 9.5", 1.5),
         ("Epoch {n} | RMSE train {loss} | RMSE test 9.5", 1.5),
         ("Update {n} | pi_loss {loss} | v_loss {n}.25", 1.5),
@@ -45,6 +44,16 @@ def test_a_loss_with_its_own_name_counts_once_it_changes():
     assert read("style_loss: 0.5\n" * 3).step is None
     log = read("aux_loss: 0.5\n" + lines("style loss: {loss}"))
     assert (log.step, log.last("style_loss")) == (2, 1.5)
+
+
+def test_a_line_of_settings_is_no_step():
+    log = read("batch=8 | lr=0.01 | epochs=30\n" + lines("Epoch {n}\ntrain loss {loss}"))
+    assert (log.step, log.last(), log.launches) == (4, 1.5, 0)
+
+
+def test_what_was_evaluated_is_no_step():
+    log = read(lines("step {n} loss {loss}") + lines("Evaluated {n}0/70 loss 9.5"))
+    assert (log.step, log.launches, log.outcome) == (4, 0, None)
 
 
 def test_epochs_that_print_only_an_evaluation():

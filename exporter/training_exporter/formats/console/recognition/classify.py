@@ -48,7 +48,10 @@ _QUOTES_NUMBERS = CuedRegex(
     r"(?:Namespace|Arguments|Config|TrainOutput|print)\(|\b(?:config|args)\W{0,3}[:=] ?[{(]"
     r'|\wWarning: |File "| --[a-z][\w-]*[ =]|^wandb:|   (?:raise|assert) |\.info\(|^│ [ ❱]+0+ ',
 )
-_SETTING = re.compile(r"\b(?:batch_size|weight_decay|num_workers|seed)\W{1,4}0", re.IGNORECASE)
+_SETTING = re.compile(
+    r"\b(?:batch_size|weight_decay|num_workers|seed)\W{1,4}0|[,|;] ?epochs ?[:=] ?0+(?![0/])",
+    re.IGNORECASE,
+)
 _PLANNED_COUNT = re.compile(r"(?:steps|iters|iterations)['\"]? ?[:=] ?0+(?![0/])", re.IGNORECASE)
 # Python prints a warning wherever the line happens to stand.
 _GLUED_WARNING = re.compile(r"(?<= )\S+\.py:0+: \w*Warning: ", re.IGNORECASE)

@@ -52,7 +52,7 @@ _JOINT = re.compile(
     re.IGNORECASE,
 )
 _PHASE = re.compile(
-    r"(?<![\w./-])(?:(train(?:ing)?)|val(?:id(?:ation|ating|ate)?|i)?|eval(?:uation|uating|uate)?"
+    r"(?<![\w./-])(?:(train(?:ing)?)|val(?:id(?:ation|ating|ate)?|i)?|eval(?:uation|uating|uated?)?"
     r"|test(?:ing)?|dev)(?![\w/-]|\.\S)|(训练)|验证|测试|评估",
     re.IGNORECASE,
 )
@@ -403,10 +403,9 @@ class _PairReader:
         """`ppl 3.2` is a pair among other pairs; in prose, a word before a number is not."""
         draft = self._draft
         among_pairs = bool(draft.values or draft.step or draft.epoch) or "_loss" in key.lower()
-        words = key.lower().split()
-        is_name = len(words) == 1 or words[-1] == "loss" or words == ["cross", "entropy"]
-        is_name |= len(words) == 2 and any(map(_PHASE.fullmatch, words))
-        is_name |= may_stand_for_loss(key)
+        words = key.lower().removesuffix(" loss").split()
+        is_name = len(words) == 1 or (len(words) == 2 and any(map(_PHASE.fullmatch, words)))
+        is_name |= key.lower() == "cross entropy" or may_stand_for_loss(key)
         return among_pairs and is_name and len(key) > 1 and not match["number"].isdigit()
 
     def _add(self, value: Value) -> None:
