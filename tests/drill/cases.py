@@ -133,6 +133,21 @@ PLAIN = [
         settings=QUICK_TO_STALL,
     ),
     Case(
+        "stalls-then-ctrl-c",
+        f"{LOOP} --fate hang",
+        (*TO_ITS_HANG, *CTRL_C[1:]),
+        Outcome("cancelled", STALLED_AT_30, closed(STALLED, "cancelled")),
+        settings=QUICK_TO_STALL,
+        needs=("patience",),
+    ),
+    Case(
+        "second-log-raises",
+        f"{LOOP} --log outputs/1/train.log --fate raise",
+        TO_ITS_FATE,
+        Outcome("crashed", RAISED),
+        needs=("patience",),
+    ),
+    Case(
         "stalls-then-goes-on",
         ENDLESS,
         ("seen", ("signal_trainer", SIGSTOP), ("told", 1), ("signal_trainer", SIGCONT)),

@@ -1,61 +1,19 @@
 """Jobs that share a folder, a log or a process: each ending is told once, and of the right run."""
 
-import socket
-
 import pytest
 
 from tests.support.mishaps import slurm_says
 from tests.support.scripts import HAS_EXIT_STATUS
-from tests.support.world import TRACEBACK, World
-from training_exporter.machine.processes.identity import Identities
-from training_exporter.stack.demo.event_writer import EventWriter
+from tests.support.world import TRACEBACK
 
 pytestmark = pytest.mark.skipif(not HAS_EXIT_STATUS, reason="needs Linux 6.15")
 BAR = "\r {0}%|#   | {0}/100 [00:01<00:09,  1.00it/s]"
 OF_50 = "step {0}/50 | loss {1:.4f}\n"
-NEWS = ("stalled", "crashed", "ended", "finished")
-
-
-class Audience(World):
-    """Notes each state that lasts long enough for the rules to tell of it."""
-
-    def __init__(self, folder):
-        super().__init__(folder)
-        self._since, self._told = {}, {}
-
-    def wait(self, seconds):
-        super().wait(seconds)
-        for name, run in self.runs.items() if self.exporter else ():
-            if run.state.value in NEWS and not run.historical:
-                episode = name, run.state.value, int(run.state_since)
-                if self.now - self._since.setdefault(episode, self.now) >= 10:
-                    self._told[episode] = None
-        return self
-
-    def told_within(self, seconds=40):
-        for pause in [5] * 8 + [30] * ((seconds - 40) // 30):
-            self.wait(pause)
-        return [episode[:2] for episode in self._told]
-
-    def train_with_events(self, name, script, steps):
-        host, pid = socket.gethostname(), script.process.pid
-        writer = EventWriter(self.root / name, self.now, host=host, pid=pid)
-        for step in steps:
-            writer.scalars(step, self.now, {"train/loss": 1 + 1 / (step + 1)})
-            self.touch(writer.path)
-            script.train([step])
 
 
 @pytest.fixture
-def world(tmp_path, monkeypatch):
-    world, born = Audience(tmp_path), {}
-
-    def start_time(_identities, process):
-        return born.setdefault(process.pid, world.now - 1)
-
-    monkeypatch.setattr(Identities, "start_time", start_time)
-    yield world
-    world.stop()
+def world(audience):
+    return audience
 
 
 def serve(world, scripts, log):

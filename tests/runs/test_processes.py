@@ -24,6 +24,7 @@ BAR = "\r {0}%|#   | {0}/100 [00:01<00:09,  1.00it/s]"
         ("sys.exit(3)", ("crashed", "exception", 3)),
         ("os.kill(os.getpid(), 9)", ("crashed", "killed", -9)),
         ("os.kill(os.getpid(), 15)", ("ended", None, -15)),
+        ("os.kill(os.getpid(), 11)", ("crashed", "killed", -11)),
         ("os.abort()", ("crashed", "exception", -6)),
         ("raise KeyboardInterrupt", ("cancelled", None, -2)),
         ("1 / 0", ("crashed", "exception", 1)),
@@ -77,10 +78,11 @@ def test_without_a_status_the_last_planned_step_decides(world, scripts, old_kern
     assert verdict(world) == (state, None, None)
 
 
-def test_a_stalled_run_that_is_killed_says_which_stall_it_ends(world, scripts):
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_a_stalled_run_that_is_killed_says_which_stall_it_ends(world, scripts, number):
     job = scripts.start("a/nohup.out").train(range(1, 6))
     stalled = world.wait(400).runs["a"]
-    job.signal(signal.SIGKILL)
+    job.signal(number)
     assert (stalled.state.value, settle(world).runs["a"].ended_stall) == (
         "stalled",
         stalled.state_since,

@@ -30,6 +30,7 @@ class JobClues:
     files: frozenset[str] = frozenset()  # Real paths of the job's files, logs included.
     known: tuple[ProcessId, ...] = ()  # `Job.anchors` of an earlier look, perhaps before a restart.
     commands: tuple[Writer, ...] = ()  # Under `run`, which keeps their log for them.
+    recorded_logs: frozenset[str] = frozenset()  # The real paths of those.
     is_stepping: bool = False  # We see steps arrive, and later than any exit.
 
 
@@ -51,6 +52,8 @@ class Job:
     anchors: tuple[ProcessId, ...] = ()  # The live processes whose death ends the job.
     pids: frozenset[int] = frozenset()  # The whole tree: launcher, ranks and workers.
     console_files: frozenset[str] = frozenset()  # Real paths that stdout and stderr end up in.
+    # For those, and for the run's other files that an anchor holds: who, or whose launcher, writes.
+    authors: Mapping[str, frozenset[ProcessId]] = field(default_factory=dict)
     started: float | None = None  # Of the eldest anchor.
     command: str = ""  # A digest of its arguments, which may hold secrets.
     has_framework: bool = False
@@ -79,6 +82,15 @@ class Printing:
 
     def is_beside(self, other: "Printing") -> bool:
         return self.job != other.job and self.since < other.until and other.since < self.until
+
+
+@dataclass(frozen=True)
+class Authorship:
+    """Who was last seen writing a log."""
+
+    authors: object
+    is_console: bool
+    since: float = field(compare=False)
 
 
 CardKey = tuple[str, str]  # Vendor and device.

@@ -7,7 +7,7 @@ from functools import partial
 
 from training_exporter.config.model import Config
 from training_exporter.core.problems import Problems
-from training_exporter.core.processes import Printing
+from training_exporter.core.processes import Authorship, Printing
 from training_exporter.core.vocabulary import LIVE_STATES
 from training_exporter.engine.process_link import Candidate, logs_by_process
 from training_exporter.engine.registry import Registry
@@ -38,18 +38,25 @@ class Grouper:
         self._config = config
         self._log_history = LogHistory()
         self._remembered = _remembered_printings(registry.memories)
+        self._remembered_authorships = _remembered_authorships(registry.memories)
         self._printings: dict[str, Printing] = {}
         self._neighbours: dict[str, set[str]] = {}
         self._ignored_marks: Collection[str] = ()
 
     def regroup(
-        self, candidates: Mapping[str, Candidate], printings: Mapping[str, Printing], now: float
+        self,
+        candidates: Mapping[str, Candidate],
+        printings: Mapping[str, Printing],
+        authorships: Mapping[str, Authorship],
+        now: float,
     ) -> None:
         scheduler = self._scheduler
         followed = scheduler.sources.by_path
         self._printings = {log: one for log, one in self._printings.items() if log in followed}
         self._printings.update(printings)
-        grouping = self._group(scheduler.summaries.values(), self._hints(candidates, now))
+        authorships = {**self._remembered_authorships, **authorships}
+        hints = self._hints(candidates, now)._replace(authorships=authorships)
+        grouping = self._group(scheduler.summaries.values(), hints)
         self._log_history = grouping.log_history
         self._registry.adopt(grouping.runs, scheduler.discovery.missing)
         settings = {
@@ -122,4 +129,14 @@ def _remembered_printings(memories: Mapping[str, RunMemory]) -> dict[str, Printi
         for key, memory in memories.items()
         for log in memory.logs
         if memory.alive_since and memory.anchored_at
+    }
+
+
+def _remembered_authorships(memories: Mapping[str, RunMemory]) -> dict[str, Authorship]:
+    """So that logs which were one job's stay together. A console may have served several."""
+    return {
+        path: Authorship(key, path in memory.logs, memory.anchored_at or 0)
+        for key, memory in sorted(memories.items(), key=lambda item: item[1].anchored_at or 0)
+        for path in memory.paths
+        if memory.logs
     }

@@ -165,7 +165,7 @@ class Pipeline:
         printings = {}
         with self._without_processes_on_failure():
             printings = self._link.printings(discovery.real_roots, now)
-        self._grouper.regroup(self._link.candidates, printings, now)
+        self._grouper.regroup(self._link.candidates, printings, self._link.authorships, now)
         pause = _READING_PER_GROUPING * (time.thread_time() - began)
         self._next_grouping = time.monotonic() + (inf if self._once and scheduler.unread else pause)
         self._ungrouped_logs.clear()
@@ -187,15 +187,15 @@ class Pipeline:
 
     def _link_processes(self, now: float) -> None:
         entries = list(self.registry.by_key.values())
-        owners = logs_by_process(entries)
-        logs = (one.path for one in self.scheduler.summaries.values() if one.traits.shared)
+        owners = logs_by_process(entries), self._link.authorships
+        logs = {one.path for one in self.scheduler.summaries.values() if one.traits.shared}
         with self._without_processes_on_failure():
             changed = self._link.update(entries, logs, now, self._once)
             self.registry.mark_stale(changed)
             # What a job wrote since this pass began would otherwise seem to follow its exit.
             exited = (one.run for one in changed if one.resources.job.exit and not self._once)
             self._look_at_files_of(exited, now)
-        self._needs_grouping |= owners != logs_by_process(entries)
+        self._needs_grouping |= owners != (logs_by_process(entries), self._link.authorships)
         self._regroup(now)
 
     def _investigate(self, now: float) -> None:

@@ -3,12 +3,13 @@
 import os
 import socket
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from training_exporter.core.paths import is_within, readable_name, relative_to
 from training_exporter.core.processes import (
+    Authorship,
     CardUse,
     Exit,
     Job,
@@ -23,6 +24,7 @@ from training_exporter.files.disk import Disk
 from training_exporter.machine.processes.table import ProcessTable
 from training_exporter.machine.ranks.members import Roll
 from training_exporter.machine.slurm import Slurm
+from training_exporter.runs.grouping.marks import recorded_log
 from training_exporter.runs.judging.exits import LAST_FLUSH, LAST_WORDS
 from training_exporter.runs.judging.resources import NO_JOB
 from training_exporter.runs.run import Run
@@ -60,6 +62,7 @@ class ProcessLink:
         self._linked_logs: set[str] = set()  # Real paths.
         self._handed: set[tuple[ProcessId, ...]] = set()
         self.candidates: dict[str, Candidate] = {}  # By the watched path of their output.
+        self.authorships: Mapping[str, Authorship] = {}  # By the watched path of each log.
         self.card_use = CardUse()
 
     def find_candidates(self, real_roots: Mapping[str, str], now: float) -> list[str]:
@@ -99,7 +102,7 @@ class ProcessLink:
         }
 
     def update(
-        self, entries: Sequence[Entry], logs: Iterable[str], now: float, patient: bool
+        self, entries: Sequence[Entry], logs: Collection[str], now: float, patient: bool
     ) -> list[Entry]:
         """Returns the runs whose resources changed. Only the `patient` wait for the scheduler."""
         self._earlier_real_paths, self._real_paths = self._real_paths, {}
@@ -113,8 +116,9 @@ class ProcessLink:
         self.card_use = self._machine.find_card_use(jobs)
         self._linked_logs = {file for job in jobs.values() for file in job.console_files}
         # Their names go into the state file, which holds only valid text.
-        logs = (path for path in logs if self._linked_logs and readable_name(path) == path)
-        by_real_path = {self._real(path): path for path in logs}
+        valid = (path for path in logs if self._linked_logs and readable_name(path) == path)
+        by_real_path = {self._real(path): path for path in valid}
+        self._note_authors(jobs.values(), logs, by_real_path, now)
         recorded = self._scheduler_exits(entries, jobs, now, patient)
         changed = []
         for entry in entries:
@@ -142,6 +146,20 @@ class ProcessLink:
                 entry.memory = replace(entry.memory, logs=tuple(sorted(own)))
         return changed
 
+    def _note_authors(
+        self, jobs: Iterable[Job], logs: Container[str], by_real_path: Mapping[str, str], now: float
+    ) -> None:
+        authors: dict[str, set[ProcessId]] = defaultdict(set)
+        for job in jobs:
+            for file in job.authors.keys() & by_real_path.keys():
+                authors[file] |= job.authors[file]
+        known = {log: one for log, one in self.authorships.items() if log in logs}
+        for file, processes in authors.items():
+            found = Authorship(frozenset(processes), file in self._linked_logs, now)
+            if known.get(by_real_path[file]) != found:
+                known[by_real_path[file]] = found
+        self.authorships = known
+
     def _hand_over_candidates(self, entries: Sequence[Entry], now: float) -> None:
         """One may have died by the time its log is a run, which must still learn how."""
         self._handed &= {candidate.anchors for candidate in self.candidates.values()}
@@ -165,11 +183,13 @@ class ProcessLink:
             sources = [source for source in sources if not source.traits.shared]
         paths = [path for source in sources for path in source.paths[-_NEWEST_FILES:]]
         names = [name for source in sources for name in source.writers[-_NEWEST_FILES:]]
-        records = filter(None, (source.record for source in entry.run.records))
-        commands = (Writer(r.pid, r.host, r.heartbeat) for r in records if r.exit_status is None)
+        records = [] if entry.run.has_events else entry.run.records
+        going = [(one, r) for one in records if (r := one.record) and r.exit_status is None]
+        copies = filter(None, (recorded_log(source) for source, _ in going))
         steps = (one.time_of(Milestone.STEP) or 0 for one in sources if one.stepped_live)
         return JobClues(
-            commands=() if entry.run.has_events else tuple(commands),
+            commands=tuple(Writer(r.pid, r.host, r.heartbeat) for _, r in going),
+            recorded_logs=frozenset(map(self._real, copies)),
             writers=tuple(Writer(n.pid, n.host, n.created) for n in names if n.pid and n.created),
             files=frozenset(map(self._real, paths)),
             known=entry.memory.anchors,

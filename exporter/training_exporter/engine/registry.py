@@ -211,7 +211,7 @@ def _composition(run: Run) -> object:
     paths = [[one.paths for one in some] for some in (run.summaries, run.former_logs)]
     exit_mark = run.exit_mark and run.exit_mark.key
     successor = (run.successor_started, run.is_resumed, run.shares_process, run.inherited_ending)
-    return run.name, paths, exit_mark, successor, run.is_candidate, run.is_copy
+    return run.name, paths, exit_mark, successor, run.is_candidate, run.is_copy, run.is_left_over
 
 
 def _essentials(memory: RunMemory) -> object:

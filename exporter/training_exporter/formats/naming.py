@@ -15,6 +15,7 @@ is_console_folder = _named(r"(?:\w+[-_])?logs?|slurm(?:[-_]\w+)?|none_\w+")
 is_event_folder = _named(r"tensorboard|tb|summary|(?:\w+_)?logs?")
 may_be_logging_dir = re.compile("log|tensorboard|tb").search
 is_checkpoint_store = _named(r"(?:checkpoints?|ckpts?)(?:_\w+)?|weights|models?")
+is_console_output = _named(r"nohup.*|.*\.(?:out|err)|training-exporter(?:\.rank\d+)?\.log")
 is_standard_output = _named(
     r"nohup.*|slurm.*|.*\.(?:out|err)|(?:worker|rank|train|std(?:out|err)).*"
     r"|(?:out|output|log|run|main|info|error|console|scheduler)(?:\.\w+)?"

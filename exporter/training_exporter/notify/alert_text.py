@@ -11,7 +11,7 @@ from training_exporter.notify.rank_text import rank_lines
 from training_exporter.wording.catalogue import Phrasebook
 
 _ICONS = {"critical": "🔴", "warning": "🟠", "info": "🔵"}
-_FACTS = ("step", "value", "cause", "message", "cards", "duration_seconds", "suspect")
+_FACTS = ("step", "value", "cause", "message", "cards", "duration_seconds", "suspect", "log")
 _UNSHOWN_LABELS = ("alertname", "severity", "run", "origin", "instance", "notify", "episode")
 _PARTS = ("target", "root", "vendor")  # of a host, which its alerts of one name differ in
 _OF_NO_PROGRESS = ("TrainingStalled", "TrainingNeverStarted")
@@ -158,6 +158,7 @@ class AlertText:
             until = _seconds(alert.annotations["muted_until"]) or self._now
             yield self._say("muted_for", self._say.duration(until - self._now))
         elif alert.has_ended_in_stall:
+            yield self._say.first(f"state.{alert.annotations.get('state')}.afterwards")
             yield self._pair(self._say("step"), self._step(alert))
             yield self._pair(self._say("cause"), self._cause(alert))
             yield self._pair(self._say("exit_status"), _exit_status(alert))

@@ -122,7 +122,8 @@ class SourceSummary(SourceFiles):
     @property
     def counts_epochs(self) -> bool:
         epoch = self.values.get(Role.EPOCH)
-        return epoch is not None and epoch.value == epoch.step and not self.traits.tracks
+        is_step = epoch is not None and epoch.value == epoch.step == self.step
+        return is_step and not self.traits.tracks
 
     def time_of(self, milestone: Milestone) -> float | None:
         moment = self.moments.get(milestone)

@@ -1,5 +1,6 @@
 """A hand-written training loop. It resumes from its last checkpoint."""
 
+import logging
 import sys
 import time
 from pathlib import Path
@@ -28,10 +29,15 @@ if script.style == "events":
     from torch.utils.tensorboard import SummaryWriter
 
     writer = SummaryWriter(".")
+if script.log:
+    Path(script.log).parent.mkdir(parents=True)
+    logging.basicConfig(filename=script.log, level=logging.INFO)
 script.begin()
 saved = max((int(path.name.split("-")[1]) for path in Path().glob("checkpoint-*")), default=0)
 for step in range(saved + 1, script.steps + 1):
     report(step)
+    if step % 5 == 0:
+        logging.info("Epoch %d train_loss: %.3f", step // 5, script.loss(step) + 0.1)
     if script.save_every and step % script.save_every == 0:
         Path(f"checkpoint-{step}").mkdir()
         Path(f"checkpoint-{step}/model.pt").write_bytes(bytes(1000))

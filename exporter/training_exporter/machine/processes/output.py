@@ -103,16 +103,3 @@ class OpenOutputs:
         procfs = self._cache.procfs
         links = (f"{process.pid}/fd/{number}" for process, number in self._known)
         return [procfs.path(link) for link in links if procfs.link(link).endswith(" (deleted)")]
-
-
-def copies_kept_by_wrappers(cache: ProcessCache, process: Process) -> set[str]:
-    """`training-exporter run` reads a job's output, and writes it to a file of its own."""
-    if any(map(is_file, streams(process))):
-        return set()
-    wrappers = (one for one in cache.ancestors(process) if cache.role(one) is ProcessRole.WRAPPER)
-    return {
-        file
-        for wrapper in wrappers
-        for file in cache.written_files(wrapper) - streams(wrapper)
-        if is_file(file)
-    }

@@ -21,7 +21,6 @@ from training_exporter.machine.processes.launch import Launch
 from training_exporter.machine.processes.output import (
     OpenOutputs,
     console_files,
-    copies_kept_by_wrappers,
     processes_writing,
 )
 from training_exporter.machine.processes.roles import ProcessRole
@@ -163,7 +162,8 @@ class ProcessTable:
         known = self._alive(clues.known)
         restarters = self._alive(launch.parents) if launch.restarts_left else set()
         file_writers = processes_writing(cache, clues.files)
-        file_writers |= set(filter(None, map(self._identities.match, clues.commands)))
+        commands = set(filter(None, map(self._identities.match, clues.commands)))
+        file_writers |= commands
         tree = job_tree(cache, writers, file_writers | known | restarters, all_writers)
         if earlier.is_new and not known:
             earlier.bystanders = self._older_than_the_dead(clues, tree)
@@ -189,8 +189,21 @@ class ProcessTable:
             p for p in (tree | holders) - anchors if p.role is ProcessRole.TRAINER
         }
         earlier.bystanders -= anchors
-        job = self._describe(sorted(anchors, key=_age), tree, launch)
-        return replace(job, exit=earlier.replaced if has_gone else None)
+        copies = clues.recorded_logs if commands else frozenset()
+        job = self._describe(sorted(anchors, key=_age), tree, launch, copies)
+        authors = self._authors(anchors, clues.files, launch, copies)
+        return replace(job, authors=authors, exit=earlier.replaced if has_gone else None)
+
+    def _authors(
+        self, anchors: set[Process], files: frozenset[str], launch: Launch, copies: frozenset[str]
+    ) -> dict[str, frozenset[ProcessId]]:
+        cache, authors = self._cache, defaultdict[str, frozenset[ProcessId]](frozenset)
+        for anchor in anchors:
+            for file in (
+                copies | console_files(cache, [anchor]) | cache.written_files(anchor, files)
+            ):
+                authors[file] |= launch.parents or {self._identities.of(anchor)}
+        return dict(authors)
 
     def _new_launch(self) -> Launch:
         return Launch(self._cache, self._identities, self._exits)
@@ -264,12 +277,13 @@ class ProcessTable:
         starts = [known.started for known in clues.known if self._identities.is_here(known)]
         return {process for process in tree if starts and process.stat.started <= max(starts)}
 
-    def _describe(self, anchors: list[Process], tree: set[Process], launch: Launch) -> Job:
+    def _describe(
+        self, anchors: list[Process], tree: set[Process], launch: Launch, copies: frozenset[str]
+    ) -> Job:
         cache, first = self._cache, anchors[0]
         if launch.job_id is None and not cache.could_block(first):
             launch.read_environment(first.pid)
         launchers = [process for process in tree if cache.role(process) is ProcessRole.LAUNCHER]
-        copies = copies_kept_by_wrappers(cache, first)
         return Job(
             alive=True,
             anchors=tuple(map(self._identities.of, anchors)),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from training_exporter.config.model import Config
 from training_exporter.config.runs import matches_any, settings_for
-from training_exporter.core.processes import Printing
+from training_exporter.core.processes import Authorship, Printing
 from training_exporter.formats.layout import SourceKey
 from training_exporter.formats.naming import is_version_folder, may_be_logging_dir
 from training_exporter.runs.grouping.copies import mark_copies
@@ -18,6 +18,7 @@ from training_exporter.runs.grouping.log_matching import LogMatcher
 from training_exporter.runs.grouping.logs import LogHistory, place_logs
 from training_exporter.runs.grouping.marks import MarkPlacement, recorded_log
 from training_exporter.runs.grouping.naming import name_runs
+from training_exporter.runs.grouping.partners import Partners
 from training_exporter.runs.grouping.same_job import same_losses
 from training_exporter.runs.grouping.twins import precedence
 from training_exporter.runs.run import Run
@@ -35,6 +36,7 @@ class Hints(NamedTuple):
     neighbours: Mapping[str, Set[str]] = MappingProxyType({})  # Known when its files went.
     printings: Mapping[str, Printing] = MappingProxyType({})  # The last seen, by log.
     watched: Mapping[str, tuple[float, float]] = MappingProxyType({})  # Live runs' files, and when.
+    authorships: Mapping[str, Authorship] = MappingProxyType({})  # The last seen, by log.
 
 
 class Grouping(NamedTuple):
@@ -60,7 +62,9 @@ def group(
     jobs_logs = {*hints.jobs_logs, *launches}
     mark_copies(logs, {*jobs_logs, *hints.printings}, hints.watched)
     matcher = LogMatcher(runs, hints.by_process, jobs_logs, launches, hints.printings)
-    alone, spare, log_history = place_logs(logs, twins, matcher, hints.by_process, log_history)
+    alone, spare, log_history = place_logs(
+        logs, twins, matcher, Partners(logs, hints.authorships), hints.by_process, log_history
+    )
     for run in alone:
         if run.key == run.folder and run.sources[0].traits.joins:
             run.sources += descriptions.get(run.folder, ())

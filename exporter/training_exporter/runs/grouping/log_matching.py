@@ -16,6 +16,7 @@ from training_exporter.core.paths import is_within, lineage, relative_to
 from training_exporter.core.processes import Printing
 from training_exporter.formats.naming import (
     is_console_folder,
+    is_console_output,
     is_standard_output,
     is_version_folder,
 )
@@ -46,8 +47,8 @@ class _FolderIndex:
     def __init__(self) -> None:
         self._below: dict[str, _Below] = defaultdict(_Below)
 
-    def add(self, run: Run) -> None:
-        for folder in lineage(run.folder):
+    def add(self, run: Run, folders: Iterable[str]) -> None:
+        for folder in folders:
             self._below[folder].runs.append(run)
 
     def below(self, folder: str) -> list[Run]:
@@ -82,13 +83,16 @@ class LogMatcher:
         self._by_key: dict[str, Run] = {}
         self._by_job: dict[tuple[object, float], Run] = {}  # A key can be used again.
         self._index = _FolderIndex()
+        self._consoles = _FolderIndex()  # Runs that are only logs, by their own folder.
         self._by_process = {log: keys[0] for log, keys in by_process.items() if len(keys) == 1}
         for run in runs:
             self.offer(run)
 
     def offer(self, run: Run) -> None:
         self._by_key[run.key] = run
-        self._index.add(run)
+        self._index.add(run, lineage(run.folder))
+        if run.sources[0].traits.shared:
+            self._consoles.add(run, [run.folder])
         self._by_job.update(((one.job, one.since), run) for one in _known([run], self._printings))
 
     def run_at(self, key: str) -> Run | None:
@@ -116,9 +120,21 @@ class LogMatcher:
         if not log.has_loss:
             return None
         candidates = named[:_MAX_COMPARED] or self._near(log, within=_LONG_APART)
+        return self._by_losses(log, candidates) or self._by_losses(log, self._consoles_above(log))
+
+    def _by_losses(self, log: Run, candidates: Iterable[Run]) -> Run | None:
         alike = (run for run in candidates if same_losses(log, run))
         # One seed gives the same losses, and so does a sweep while it warms up.
         return _sole([run for run in alike if not self._are_strangers(log, [run])])
+
+    def _consoles_above(self, log: Run) -> list[Run]:
+        """A job prints where it was started, and may log the same lines in a folder below."""
+        return [
+            run
+            for folder in lineage(os.path.dirname(log.folder))
+            for run in self._consoles.closest(folder, log.modified, _MAX_COMPARED, _SAME_START)
+            if not _is_console(log) and _is_console(run)
+        ]
 
     def _printed_by_same_job(self, log: Run) -> Run | None:
         """A job's errors may go to a file whose name is nothing like that of its steps."""
@@ -219,6 +235,10 @@ def _began_long_after(log: Run, run: Run) -> bool:
     """A job that is known to be new is not an old run's, just for being near it."""
     began = log.sources[0].launch_arrival or log.started or log.modified
     return not is_within(log.folder, run.folder) and run.modified < began - _SAME_START
+
+
+def _is_console(log: Run) -> bool:
+    return any(is_console_output(os.path.basename(one.path)) for one in log.sources)
 
 
 def _is_usual(log: Run) -> bool:

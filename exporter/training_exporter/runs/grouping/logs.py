@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from training_exporter.formats.layout import SourceKey
 from training_exporter.formats.naming import is_the_folders_log
 from training_exporter.runs.grouping.log_matching import LogMatcher
+from training_exporter.runs.grouping.partners import Partners
 from training_exporter.runs.grouping.twins import place_twins
 from training_exporter.runs.run import Run
 from training_exporter.sources.summary import SourceSummary
@@ -26,6 +27,7 @@ def place_logs(
     logs: list[Run],
     twins: Sequence[SourceSummary],
     matcher: LogMatcher,
+    partners: Partners,
     by_process: Mapping[str, Sequence[str]],
     history: LogHistory,
 ) -> tuple[list[Run], list[Run], LogHistory]:
@@ -35,11 +37,20 @@ def place_logs(
     attached: dict[Run, Run] = {}
     rest = _attach(own, matcher, attached, history)
     alone = []
-    for log in (log for log in rest if log.has_steps and _is_about_training(log)):
-        if twin := matcher.by_evidence(log):
+
+    def partners_run(log: Run) -> Run | None:
+        runs = (attached.get(one, one) for one in partners.of(log))
+        return next((run for run in runs if matcher.run_at(run.key) is run), None)
+
+    with_steps = (log for log in rest if log.has_steps and _is_about_training(log))
+    for log in sorted(with_steps, key=partners.yields_its_name):
+        if twin := matcher.by_evidence(log) or partners_run(log):
             attached[log] = twin
         else:
             alone.append(_standing_alone(log, matcher))
+    for log in alone:
+        hosts = map(matcher.run_at, history.ever_of.get(log.sources[0].key, ()))
+        log.is_left_over = any(one and partners.has_outlived(one, log) for one in hosts)
     placed = {*attached, *alone}
     rest = _attach([log for log in rest if log not in placed], matcher, attached, history)
     alone += [_standing_alone(log, matcher) for log in rest if _is_about_training(log)]
@@ -49,8 +60,11 @@ def place_logs(
         alone += own_runs
         spare = _attach(spare, matcher, attached, history)
     for log in filter(matcher.is_a_jobs, spare):
-        log.is_candidate = True
-        alone.append(_standing_alone(log, matcher))
+        if run := partners_run(log):
+            attached[log] = run
+        else:
+            log.is_candidate = True
+            alone.append(_standing_alone(log, matcher))
     alone += [_standing_alone(log, matcher) for log in logs if log.is_copy]
     sources = [source for log in logs for source in log.sources]
     # What was decided before every log had been read is not worth keeping.

@@ -321,6 +321,8 @@ def _progress_while_away(last_progress: float, run: Run, memory: RunMemory, now:
 
 
 def _was_seen_alive(run: Run) -> bool:
+    if run.is_left_over:
+        return False
     exits = (one.moments.get(Milestone.EXIT) for one in (run.exit_mark, *run.records) if one)
     if any(moment and moment.live for moment in exits):
         return True

@@ -24,13 +24,14 @@ _LOST_AFTER = 80.0  # Beyond the heartbeat's interval. NFS may show a file a min
 _SLOW_PASS = 5.0
 _MESSAGE_BYTES = 1000
 _TIMEOUT_STATUS = 124  # Of timeout(1).
+_FAULT_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 _CAUSE_BY_SIGNAL = {
+    **dict.fromkeys(_FAULT_SIGNALS, Cause.KILLED),
     signal.SIGHUP: Cause.HANGUP,
     signal.SIGKILL: Cause.KILLED,
     signal.SIGTERM: Cause.KILLED,
     signal.SIGXCPU: Cause.TIME_LIMIT,
 }
-_FAULT_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 _IMPOSED = (Cause.TIME_LIMIT, Cause.PREEMPTED)
 
 
@@ -52,7 +53,7 @@ def signal_of(status: int | None) -> signal.Signals | None:
 
 def is_error(status: int | None) -> bool:
     """Whether the program failed by itself, as against being stopped."""
-    return bool(status) and signal_of(status) in (None, *_FAULT_SIGNALS)
+    return bool(status) and signal_of(status) in (None, signal.SIGABRT, *_FAULT_SIGNALS)
 
 
 def has_failed(exit_: Exit) -> bool:

@@ -20,7 +20,7 @@ _Value = TypeVar("_Value")
 
 
 class MergedValues:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, remembered_step: int | None = None) -> None:
         self.sources = _by_trust(run)
         self.values: dict[Role, NamedValue] = {}
         self.owners: dict[Role, SourceSummary] = {}
@@ -33,14 +33,15 @@ class MergedValues:
         self._in_step = [source for source in counting if _counts_alike(counting[0], source)]
         self._tags = run.settings.tags
         self.hparams = _first_wins([source.hparams for source in self.sources])
-        self.step = self._step()
+        self.step = self._step(remembered_step)
         self.planned_steps, self.reached_plan = self._plan()
         self._derive_speed()
 
-    def _step(self) -> int | None:
+    def _step(self, remembered: int | None) -> int | None:
         """A bar leads only if we saw it move: otherwise it may be an earlier launch's."""
         current = [self.main] if self.main else []
-        current += [one for one in self._in_step if one.traits.free_text and one.stepped_live]
+        logs = (one for one in self._in_step if one.traits.free_text)
+        current += [one for one in logs if one.stepped_live or one.step == remembered]
         return max((source.step or 0 for source in current), default=None)
 
     def _plan(self) -> tuple[int | None, bool]:
@@ -186,7 +187,8 @@ def _by_trust(run: Run) -> list[SourceSummary]:
         says_little = is_log and not source.loss.recent_values().any()
         is_left_behind = newest is not None and _is_left_behind(source, newest)
         is_excerpt = is_log and source.turned_up
-        return is_left_behind, says_little, is_log and has_final_state, is_excerpt
+        is_coarse = is_log and source.counts_epochs
+        return is_left_behind, says_little, is_log and has_final_state, is_excerpt, is_coarse
 
     return sorted(run.sources, key=doubt)
 

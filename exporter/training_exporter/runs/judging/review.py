@@ -36,7 +36,7 @@ def review(
     """`page_delay` is how long a state has to last for people to be told of it."""
     if memory.dates:
         run = run.with_summaries(lambda source: _with_remembered_dates(source, memory))
-    merged = MergedValues(run)
+    merged = MergedValues(run, memory.step)
     memory = after_process_facts(memory, run, resources, now)
     facts = gather(run, merged, resources, memory, now)
     if memory.gone_at and facts.last_own_sign > memory.gone_at:
@@ -106,7 +106,7 @@ def _with_remembered_dates(source: SourceSummary, memory: RunMemory) -> SourceSu
 def _after_verdict(
     memory: RunMemory, run: Run, facts: Evidence, verdict: Verdict, is_candidate: bool, now: float
 ) -> RunMemory:
-    is_killed = verdict.state is State.ENDED or verdict.cause is Cause.KILLED
+    is_killed = verdict.state in (State.ENDED, State.CANCELLED) or verdict.cause is Cause.KILLED
     ended_stall = memory.since if memory.state is State.STALLED else memory.ended_stall
     return replace(
         memory,

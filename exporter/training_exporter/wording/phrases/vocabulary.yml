@@ -28,6 +28,7 @@ state.finished:
   name: [finished, 已完成]
 state.cancelled:
   name: [cancelled, 已取消]
+  afterwards: [The run was cancelled., 任务已被取消。]
 state.inactive:
   name: [inactive, 不活跃]
   afterwards: [The run went quiet and is no longer watched., 任务长时间没有输出，已不再监控。]

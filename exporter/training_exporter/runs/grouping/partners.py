@@ -1,0 +1,40 @@
+"""A job's console output and the log that it keeps itself: one run, whatever they print."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from training_exporter.core.processes import Authorship
+from training_exporter.runs.grouping.same_job import same_losses
+from training_exporter.runs.run import Run
+
+
+class Partners:
+    def __init__(self, logs: Sequence[Run], authorships: Mapping[str, Authorship]) -> None:
+        self._of = {
+            log: authorships[source.path]
+            for log in logs
+            for source in reversed(log.sources)
+            if source.path in authorships
+        }
+        self._by_authors: dict[object, list[Run]] = defaultdict(list)
+        for log, authorship in self._of.items():
+            self._by_authors[authorship.authors].append(log)
+
+    def of(self, log: Run) -> list[Run]:
+        """Two logs of which neither is the console may be two trials."""
+        if (own := self._of.get(log)) is None:
+            return []
+        others = (other for other in self._by_authors[own.authors] if other is not log)
+        return [other for other in others if own.is_console or self._of[other].is_console]
+
+    def yields_its_name(self, log: Run) -> bool:
+        """To its console, which was a run before it. Their losses would join them the other way."""
+        is_own_log = log in self._of and not self._of[log].is_console
+        return is_own_log and any(not same_losses(one, log) for one in self.of(log))
+
+    def has_outlived(self, console: Run, log: Run) -> bool:
+        """Whether another launch has begun on that console since the log was last written."""
+        authorship, own = self._of.get(console), self._of.get(log)
+        is_taken = authorship and own and authorship.authors != own.authors
+        began = authorship.since if authorship and is_taken else console.sources[0].launch_arrival
+        return log.modified < (began or 0)

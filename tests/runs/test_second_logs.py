@@ -1,0 +1,92 @@
+"""A job that keeps a log of its own beside its console output is one run."""
+
+import signal
+
+import pytest
+
+from tests.support.scripts import has_exit_status
+from tests.support.world import TRACEBACK, log_lines
+
+pytestmark = has_exit_status
+BAR = "\rEpoch 1: {0}%|#   | {0}/100 [00:01<00:09,  1.00it/s, loss={1:.3f}]"
+EPOCH = "Epoch {0}/9 train_loss: {1:.4f}\n"
+STEP = "step {0} | loss {1:.4f}\n"
+PLACES = ["a/log.txt", "a/train.log", "a/logs/train.log", "a/outputs/12-00/main.log", "b/sft.log"]
+
+
+@pytest.fixture
+def world(audience):
+    return audience
+
+
+class Trainer:
+    def __init__(self, world, scripts, log, are_alike=False, level=1):
+        self.world, self.log = world, world.root / log
+        self.are_alike, self.level = are_alike, level
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        self.job = scripts.start("a/nohup.out").load_framework()
+        self.job.do(f"log = open({str(self.log)!r}, 'a', 1)")
+
+    def train(self, steps):
+        for step in steps:
+            loss = self.level + 1 / (step + 1)
+            self.job.say((STEP if self.are_alike else BAR).format(step, loss))
+            if self.are_alike or step % 4 == 0:
+                line = STEP.format(step, loss) if self.are_alike else EPOCH.format(step // 4, 0.9)
+                self.job.do(f"log.write({line!r})")
+                self.world.touch(self.log)
+            self.world.wait(2)
+        return self
+
+
+def news(world, seconds=40):
+    return [state for _, state in world.told_within(seconds)]
+
+
+@pytest.mark.parametrize("are_alike", [False, True])
+@pytest.mark.parametrize("log", PLACES)
+def test_a_crash_is_told_once_and_stays_one_run_after_our_restart(world, scripts, log, are_alike):
+    Trainer(world, scripts, log, are_alike).train(range(1, 15)).job.do("1 / 0")
+    assert news(world, 400) == ["crashed"]
+    (run,) = world.start().runs.values()
+    assert (run.step, run.message) == (14, "ZeroDivisionError: division by zero")
+
+
+@pytest.mark.parametrize("are_alike", [False, True])
+@pytest.mark.parametrize("folder", ["a/exp", "a/outputs"])
+def test_a_relaunch_with_a_new_log_repeats_nothing(world, scripts, folder, are_alike):
+    Trainer(world, scripts, f"{folder}/1/train.log", are_alike).train(range(1, 15)).job.do("1 / 0")
+    assert news(world) == ["crashed"]
+    second = Trainer(world, scripts, f"{folder}/2/train.log", are_alike, level=2)
+    second.train(range(1, 21)).job.do("sys.exit(0)")
+    assert news(world, 400) == ["crashed", "finished"]
+
+
+def test_two_jobs_on_one_console_keep_their_own_logs_apart(world, scripts):
+    first = Trainer(world, scripts, "a/outputs/1/train.log").train(range(1, 21))
+    second = Trainer(world, scripts, "a/outputs/2/train.log", level=2)
+    for step in range(21, 31):
+        first.train([step])
+        second.train([step - 20])
+    first.job.signal(signal.SIGKILL)
+    second.train(range(11, 21))
+    assert world.told_within() == [("a/outputs/1", "crashed")]
+
+
+def test_without_a_process_the_same_losses_join_a_log_to_the_console_above_it(world):
+    world.start()
+    for number in (1, 2):
+        for step in range(1, 15):
+            for log in ("a/nohup.out", f"a/outputs/{number}/main.log"):
+                world.write(log, log_lines([step], lambda step, level=number: level + 1 / step))
+            world.wait(2)
+        world.write("a/nohup.out", TRACEBACK)
+        assert world.told_within(400) == [("a", "crashed")] * number
+
+
+def test_a_bar_that_was_ahead_of_the_events_still_gives_the_step_after_our_restart(world, scripts):
+    job = scripts.start("a/nohup.out").load_framework()
+    world.train_with_events("a", job, range(1, 21))
+    job.train(range(21, 23)).do("1 / 0")
+    world.told_within()
+    assert world.runs["a"].step == world.start().runs["a"].step == 22
