@@ -186,3 +186,21 @@ def test_keras(middle):
     log = read(epoch.format(1, middle) + epoch.format(2, middle) + f"3/3 {middle} - loss: 9.9\n")
     assert (log.points["loss"], log.last("eval_loss")) == ([(8, 0.1), (16, 0.2)], 1.2)
     assert (log.framework, log.outcome) == ("keras", "finished")
+
+
+@pytest.mark.parametrize(("epochs", "last", "step"), [(2, 15, 30), (3, 15, 45), (3, 14, 45)])
+def test_a_bar_of_epochs_around_the_training_bar_gives_the_plan(epochs, last, step):
+    text = bar(0, 3, "Epochs")
+    for done in range(1, epochs + 1):
+        text += draw(15, "Training", last) + bar(done, 3, "Epochs")
+    log = read(text + "\n")
+    assert (log.step, log.planned, log.launches) == (step, 45, 0)
+
+
+def test_a_bar_of_epochs_does_not_multiply_a_bar_of_the_whole_run():
+    text = "".join(
+        bar(step, 45, "Training") + (bar(step // 15, 3, "Epochs") if step % 15 == 0 else "")
+        for step in range(46)
+    )
+    log = read(text + "\n")
+    assert (log.step, log.planned) == (45, 45)

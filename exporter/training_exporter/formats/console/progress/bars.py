@@ -168,6 +168,8 @@ class Bars:
         if bar is None:
             if position.total not in self._side_totals:
                 self._side_totals.append(position.total)
+            if layout.counter == "epoch":
+                self._note_epochs(position)
             self._read_side(layout, line)
             return None
         placed = bar if isinstance(bar, NewLaunch) else self._place(bar, layout, line, position)
@@ -388,6 +390,17 @@ class Bars:
         self.shows_loss = self.shows_loss or layout.shows_training
         if layout.shows_training or layout.framework:
             self._emitter.prove_training(layout.framework)
+
+    def _note_epochs(self, outer: Position) -> None:
+        """A bar of epochs around the training bar gives the plan, and says when that is reached."""
+        main, emitter = self.main, self._emitter
+        if not (main and main.is_complete and self.counts_steps and outer.count and outer.total):
+            return
+        if outer.count < outer.total:
+            main.counter.per_epoch, self._heading.epochs = True, outer.total
+            emitter.plan(main.counter.planned())
+        elif emitter.planned and 0 < emitter.planned - main.step <= main.undrawn + 1:
+            emitter.advance(emitter.planned, nan, main.pace, reach=emitter.planned)
 
     def _read_side(self, layout: LineLayout, line: bytes) -> None:
         self.side = (layout, line)
