@@ -20,11 +20,14 @@ def world(audience):
 
 
 class Trainer:
-    def __init__(self, world, scripts, log, are_alike=False, level=1):
+    def __init__(self, world, scripts, log, are_alike=False, level=1, mode="ab"):
         self.world, self.log = world, world.root / log
         self.are_alike, self.level = are_alike, level
         self.log.parent.mkdir(parents=True, exist_ok=True)
-        self.job = scripts.start("a/nohup.out").load_framework()
+        self.job = scripts.start("a/nohup.out", mode=mode)
+        world.wait(5).wait(5)
+        self.job.load_framework()
+        world.wait(5)
         self.job.do(f"log = open({str(self.log)!r}, 'a', 1)")
 
     def train(self, steps):
@@ -53,13 +56,16 @@ def test_a_crash_is_told_once_and_stays_one_run_after_our_restart(world, scripts
 
 
 @pytest.mark.parametrize("are_alike", [False, True])
-@pytest.mark.parametrize("folder", ["a/exp", "a/outputs"])
-def test_a_relaunch_with_a_new_log_repeats_nothing(world, scripts, folder, are_alike):
-    Trainer(world, scripts, f"{folder}/1/train.log", are_alike).train(range(1, 15)).job.do("1 / 0")
+@pytest.mark.parametrize("mode", ["ab", "wb"])
+@pytest.mark.parametrize(
+    "log", ["a/exp/{}/train.log", "a/outputs/{}/main.log", "a/log.txt", "a/logs/train.log"]
+)
+def test_a_relaunch_repeats_nothing(world, scripts, log, mode, are_alike):
+    Trainer(world, scripts, log.format(1), are_alike).train(range(1, 15)).job.do("1 / 0")
     assert news(world) == ["crashed"]
-    second = Trainer(world, scripts, f"{folder}/2/train.log", are_alike, level=2)
+    second = Trainer(world, scripts, log.format(2), are_alike, level=2, mode=mode)
     second.train(range(1, 21)).job.do("sys.exit(0)")
-    assert news(world, 400) == ["crashed", "finished"]
+    assert news(world, 4000) == ["crashed", "finished"]
 
 
 def test_two_jobs_on_one_console_keep_their_own_logs_apart(world, scripts):

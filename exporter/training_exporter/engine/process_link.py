@@ -28,7 +28,7 @@ from training_exporter.runs.grouping.marks import recorded_log
 from training_exporter.runs.judging.exits import LAST_FLUSH, LAST_WORDS
 from training_exporter.runs.judging.resources import NO_JOB
 from training_exporter.runs.run import Run
-from training_exporter.sources.summary import Milestone
+from training_exporter.sources.summary import Milestone, SourceSummary
 
 _NEWEST_FILES = 64
 _QUIET_RUNS_LINKED = 20
@@ -178,9 +178,8 @@ class ProcessLink:
 
     def _clues(self, entry: Entry) -> JobClues:
         sources = entry.run.step_sources
-        if entry.run.has_events and (entry.memory.anchors or entry.memory.gone_at):
-            # We know its process, and whoever writes the log next may be another job.
-            sources = [source for source in sources if not source.traits.shared]
+        if entry.memory.anchors or entry.memory.gone_at:
+            sources = [one for one in sources if not _may_move_on(one, entry)]
         paths = [path for source in sources for path in source.paths[-_NEWEST_FILES:]]
         names = [name for source in sources for name in source.writers[-_NEWEST_FILES:]]
         records = [] if entry.run.has_events else entry.run.records
@@ -240,6 +239,13 @@ class ProcessLink:
 def _watched_path(file: str, real_roots: Mapping[str, str]) -> str:
     root, real = next(pair for pair in real_roots.items() if is_within(file, pair[1]))
     return os.path.normpath(os.path.join(root, relative_to(file, real)))
+
+
+def _may_move_on(source: SourceSummary, entry: Entry) -> bool:
+    """Whether it is a log that the next job may write without being a launch of this run."""
+    if entry.run.has_events:
+        return source.traits.shared
+    return source.path in entry.memory.logs and source.folder != entry.run.folder
 
 
 def _states_a_crash(run: Run) -> bool:

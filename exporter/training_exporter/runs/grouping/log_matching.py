@@ -150,6 +150,12 @@ class LogMatcher:
         apart = list(starmap(are_apart, pairs))
         return bool(ours and theirs and ours.isdisjoint(theirs)) or bool(apart and all(apart))
 
+    def _has_next_job(self, log: Run, run: Run) -> bool:
+        """For a run that is a log in another folder: the next job may well choose a new one."""
+        is_elsewhere = run.sources[0].traits.shared and run.folder != log.folder
+        printings = _known([log], self._printings) if is_elsewhere else ()
+        return any(one.since > run.modified for one in printings)
+
     def by_place(
         self, logs: Sequence[Run], settled: Mapping[Run, Run], before: Callable[[Run], str | None]
     ) -> dict[Run, Run]:
@@ -171,7 +177,7 @@ class LogMatcher:
             if run in busy and log.job_id_in_names and before(log) != (run and run.key):
                 continue  # That run is another Slurm job's.
             job = [run, *logs_of[run]] if run else []
-            if self._are_strangers(log, job):
+            if self._are_strangers(log, job) or (run and self._has_next_job(log, run)):
                 continue
             if run is not None and (log.has_loss or _fits(log, run)):
                 claims[run].append(log)

@@ -21,6 +21,7 @@ class LogHistory:
 
     attached_to: Mapping[_Launch, str] = field(default_factory=dict)
     ever_of: Mapping[SourceKey, frozenset[str]] = field(default_factory=dict)
+    guests: Mapping[str, str] = field(default_factory=dict)  # By path, to the log that each joined.
 
 
 def place_logs(
@@ -32,8 +33,11 @@ def place_logs(
     history: LogHistory,
 ) -> tuple[list[Run], list[Run], LogHistory]:
     """Attaches what can be. Returns those that are runs, and those without a step."""
+    consoles = _mark_left_overs(logs, partners, history)
+    past = [log for log in logs if log.is_copy or log.is_left_over]
+    own = [log for log in logs if not (log.is_copy or log.is_left_over)]
     # Where two jobs write at once, no line can be given to either.
-    own = [log for log in logs if len(by_process.get(log.key, ())) < 2 and not log.is_copy]
+    own = [log for log in own if len(by_process.get(log.key, ())) < 2]
     attached: dict[Run, Run] = {}
     rest = _attach(own, matcher, attached, history)
     alone = []
@@ -48,9 +52,6 @@ def place_logs(
             attached[log] = twin
         else:
             alone.append(_standing_alone(log, matcher))
-    for log in alone:
-        hosts = map(matcher.run_at, history.ever_of.get(log.sources[0].key, ()))
-        log.is_left_over = any(one and partners.has_outlived(one, log) for one in hosts)
     placed = {*attached, *alone}
     rest = _attach([log for log in rest if log not in placed], matcher, attached, history)
     alone += [_standing_alone(log, matcher) for log in rest if _is_about_training(log)]
@@ -59,13 +60,13 @@ def place_logs(
     if own_runs := place_twins(twins, matcher):
         alone += own_runs
         spare = _attach(spare, matcher, attached, history)
-    for log in filter(matcher.is_a_jobs, spare):
+    for log in (log for log in spare if matcher.is_a_jobs(log) or log in consoles):
         if run := partners_run(log):
             attached[log] = run
         else:
             log.is_candidate = True
             alone.append(_standing_alone(log, matcher))
-    alone += [_standing_alone(log, matcher) for log in logs if log.is_copy]
+    alone += [_standing_alone(log, matcher) for log in past]
     sources = [source for log in logs for source in log.sources]
     # What was decided before every log had been read is not worth keeping.
     if all(source.was_read for source in sources):
@@ -77,6 +78,18 @@ def place_logs(
             if source not in former.sources:
                 former.former_logs.append(source)
     return alone, [log for log in rest if not log.has_steps], history
+
+
+def _mark_left_overs(logs: list[Run], partners: Partners, history: LogHistory) -> set[Run]:
+    """Marks the logs that were part of a console's run until it moved on. Returns such consoles."""
+    by_path = {log.sources[0].path: log for log in logs}
+    consoles = set()
+    for guest, host in history.guests.items():
+        log, console = by_path.get(guest), by_path.get(host)
+        if log and console and partners.has_outlived(console, log):
+            log.is_left_over = True
+            consoles.add(console)
+    return consoles
 
 
 def _attach(
@@ -101,7 +114,10 @@ def _extended(
         for log in logs
         for source in log.sources
     }
-    return LogHistory({_launch_of(log): run.key for log, run in attached.items()}, ever_of)
+    hosts = {log: history.guests.get(log.sources[0].path) for log in logs if log.is_left_over}
+    hosts |= {log: run.sources[0].path for log, run in attached.items() if log.has_loss}
+    guests = {log.sources[0].path: host for log, host in hosts.items() if host}
+    return LogHistory({_launch_of(log): run.key for log, run in attached.items()}, ever_of, guests)
 
 
 def _launch_of(log: Run) -> _Launch:

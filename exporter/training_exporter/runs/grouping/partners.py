@@ -34,7 +34,9 @@ class Partners:
 
     def has_outlived(self, console: Run, log: Run) -> bool:
         """Whether another launch has begun on that console since the log was last written."""
-        authorship, own = self._of.get(console), self._of.get(log)
-        is_taken = authorship and own and authorship.authors != own.authors
-        began = authorship.since if authorship and is_taken else console.sources[0].launch_arrival
-        return log.modified < (began or 0)
+        theirs, own = self._of.get(console), self._of.get(log)
+        if own and own.is_console:
+            return False
+        is_taken = theirs and own and theirs.authors != own.authors
+        began = theirs.since if theirs and is_taken else console.sources[0].launch_arrival
+        return log.modified < (began or 0) or not console.has_steps  # Then it was overwritten.
