@@ -137,6 +137,14 @@ class TestReward:
         reward = np.convolve(episodes, np.full(25, 1 / 25), "valid")
         assert Run().log(reward=reward).kinds == kinds
 
+    @pytest.mark.parametrize(
+        ("after", "kinds"), [([0] * 20, ["reward_collapse"]), ([50, 0, 0, 0, 40], [])]
+    )
+    def test_a_moving_average_that_falls_and_lies_flat_is_told_sooner(self, after, kinds):
+        fallen = np.interp(np.linspace(0, 1, 22), np.linspace(0, 1, len(after)), after)
+        reward = np.r_[np.interp(STEPS[:60], [0, 30], [0, 100]), fallen] + NOISE[:82]
+        assert Run().log(reward=reward).kinds == kinds
+
     def test_a_slow_decline_is_a_collapse_too(self):
         reward = np.interp(STEPS, [0, 200, 400, 900], [0.1, 0.8, 0.8, 0.1]) + 0.05 * NOISE
         assert 600 < Run().log(reward=reward).only(IncidentKind.REWARD_COLLAPSE).step < 800

@@ -21,6 +21,8 @@ STAYS = 2
 # A few bad episodes lower a moving average for its whole window, so its fall must last longer.
 SMOOTHED_STAYS = 3
 SMOOTHED_STAYS_POINTS = 40
+RESTS = 4  # Parts are enough, if they differ by less than this share of the fall:
+FLAT = 1 / 8
 
 # A fall must be more than each of these.
 SHARE = 0.5  # Of the gain since the start, and of the level without that gain.
@@ -64,6 +66,8 @@ class RewardCollapse(Detector):
         stays, is_smoothed = STAYS, _is_smoothed(means)
         if is_smoothed:
             stays = max(SMOOTHED_STAYS, SMOOTHED_STAYS_POINTS // (width * outline.block))
+            if stays > RESTS and _has_fallen_to_rest(parts, self._start):
+                stays = RESTS
         earlier, recent = parts[:-stays], parts[-stays:]
         if self._recovered is not None:
             if min(parts[-STAYS:]) > self._recovered:
@@ -71,7 +75,7 @@ class RewardCollapse(Detector):
                 self._recovered, self._outline = None, Outline()
                 yield COLLAPSE.ends(at)
         elif len(earlier) >= HELD:
-            held = max(min(earlier[i : i + HELD]) for i in range(len(earlier) - HELD + 1))
+            held = _held(earlier)
             first = min(self._start, max(earlier))
             if not is_smoothed and first - held > held - max(recent):
                 held = first  # A pretrained policy held that level before the run.
@@ -85,6 +89,17 @@ class RewardCollapse(Detector):
                 self._recovered = (held + max(recent)) / 2
                 self._since = outline.steps[starts[-stays]]
                 yield COLLAPSE.begins(at._replace(value=fmean(recent)), held, self._since)
+
+
+def _held(parts: list[float]) -> float:
+    return max((min(parts[i : i + HELD]) for i in range(len(parts) - HELD + 1)), default=-inf)
+
+
+def _has_fallen_to_rest(parts: list[float], start: float) -> bool:
+    """A reward that had learnt something, and now lies flat, is not on its way through a dip."""
+    held, recent = _held(parts[:-RESTS]), parts[-RESTS:]
+    has_learnt = held - start > SHARE * min(abs(start), abs(held))
+    return has_learnt and max(recent) - min(recent) < FLAT * (held - max(recent))
 
 
 def _is_smoothed(means: list[float]) -> bool:
