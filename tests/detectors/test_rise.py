@@ -86,8 +86,22 @@ def test_spikes_that_keep_passing_are_told_only_when_higher_and_hide_no_doubling
     for start in range(300, 1500, 100):
         loss[start : start + 4] *= [3, 3, 8 if start == 1000 else 7 - start / 400, 2]
     found = Run().log(loss=raised(loss, 1600, None, 2), cuts=cuts).found(*LOSS_KINDS)
-    assert [each.step for each in found] == [301, 401, 501, 1002, 1619]
+    assert [each.step for each in found] == [301, 401, 501, 1002, 1608, 1619]
     assert found[-1].kind is IncidentKind.LOSS_DIVERGENCE
+
+
+@pytest.mark.parametrize(("checkpoint", "told"), [(1000, False), (250, True)])
+def test_spikes_that_keep_passing_are_told_again_after_a_rollback(checkpoint, told):
+    loss = (1 + 20 * DECAY**10) * scatter(COUNT, 0.01) * np.where((STEPS + 50) % 200 < 4, 3, 1)
+    run = Run().log(loss=loss[:1000]).relaunch()
+    before, again = len(run.loss_kinds), slice(checkpoint, checkpoint + 200)
+    assert len(run.log(steps=STEPS[again], loss=loss[again]).loss_kinds) == before + told
+
+
+@pytest.mark.parametrize(("points", "factor", "told"), [(2, 1.4, 0), (5, 1.4, 1), (2, 2.2, 1)])
+def test_a_bump_that_undoes_little_training_must_last_or_double(points, factor, told):
+    loss = (0.1 + 2 * DECAY[:600] ** 10) * scatter(600, 0.01)
+    assert len(Run().log(loss=raised(loss, 500, 500 + points, factor)).loss_kinds) == told
 
 
 def test_a_spike_that_stays_becomes_a_divergence_and_ends_when_it_recovers():
@@ -276,6 +290,21 @@ def test_a_running_mean_of_noisy_batches_is_silent(length):
         batches = scatter(8 * length, 0.5, seed).reshape(8, length) * np.linspace(3, 1, 8)[:, None]
         batches[0, 0] = 0.6  # An easy first batch, from which the mean climbs.
         assert Run().log(steps=epochs, loss=running_means(batches)).loss_kinds == []
+
+
+@pytest.mark.parametrize("length", [60, 200])
+def test_a_running_mean_of_wild_batches_is_silent_until_they_grow_tenfold(length):
+    epochs = np.arange(10 * length) // length
+    for seed in range(12):
+        batches = scatter(10 * length, 1, seed).reshape(10, -1) * np.linspace(3, 1, 10)[:, None]
+        batches[8:] *= 10
+        assert Run().log(steps=epochs, loss=running_means(batches)).found(*LOSS_KINDS)[0].step >= 8
+
+
+@pytest.mark.parametrize("cuts", [(), range(1, 600), range(3, 600, 7)])
+def test_a_plain_loss_at_the_epochs_number_may_spike_as_an_epoch_begins(cuts):
+    loss = raised(falling(600, 0.02), 400, 404, 2.5)
+    assert Run().log(steps=np.arange(600) // 20, loss=loss, cuts=cuts).loss_kinds == ["loss_spike"]
 
 
 @pytest.mark.parametrize("cuts", [(), range(1, 400), range(5, 400, 7)])

@@ -13,8 +13,11 @@ from training_exporter.core.incidents import Track
 from training_exporter.core.vocabulary import IncidentKind, Objective, Role
 from training_exporter.detectors.band import (
     DRIFT,
+    LARGEST_START,
+    LEVEL_OF_START,
     LONGEST_RUNG,
     MEMORY,
+    RECORD_HEADROOM,
     SEVERAL_FOLD,
     WINDOW,
     BandScanner,
@@ -28,6 +31,7 @@ DIVERGENCE = Symptom(IncidentKind.LOSS_DIVERGENCE, "rise")
 
 # In points.
 RECOVERY = 7  # A rise is over when the median of this many is back in the band.
+BRIEF = 3  # A low spike is not told unless it lasts longer.
 LASTING = 20  # A spike that is not falling after this many is a divergence.
 LONGEST_SPIKE = 100
 AFTERMATH = 150  # Until a diverged loss has been steady this long, a rise is the same incident.
@@ -35,7 +39,7 @@ AT_REST = 500  # A diverged loss that has been steady this long has found its ne
 SETTLING = 5  # After a resume, these show the checkpoint's own level.
 
 FAR_ABOVE = 10.0  # Times the band. A spike that is left there has not recovered, falling or not.
-HABIT = 3  # This many spikes close together are the run's way. Small ones widen its band.
+HABIT = 3  # This many spikes close together are the run's way.
 # Steps that go back more often than this are several writers under one tag, not launches.
 FEWEST_POINTS = 20
 NEARLY = 0.9
@@ -46,6 +50,14 @@ class Resume(NamedTuple):
     carries_on: bool  # The same tag, at about the step it had reached.
 
 
+class Passed(NamedTuple):
+    """A spike that went away by itself."""
+
+    at: int
+    height: float
+    points: int
+
+
 @dataclass(slots=True)
 class Rise:
     """The incident under way."""
@@ -54,7 +66,8 @@ class Rise:
     level: float
     recovered: float  # It is over below this.
     values: list[float] = field(default_factory=list)
-    usual: float = -inf  # A spike is not told while it stays below this.
+    usual: float = -inf  # A spike is not told while it stays below this,
+    patience: int = 0  # for up to this many points.
     peak: float = -inf  # A spike's highest median; the level at which a divergence came to rest.
     steady: float = nan  # The lowest level that a divergence has held,
     relapse: float = inf  # and the one above which it is a further divergence.
@@ -75,8 +88,7 @@ class LossRise(Detector):
         self._divergence: Rise | None = None
         self._resume: Resume | None = None
         self._settling: list[float] = []
-        self._small_spikes: deque[int] = deque(maxlen=HABIT)  # The band's count at each.
-        self._passed: deque[tuple[int, float]] = deque(maxlen=WINDOW)  # Spikes: when, how high.
+        self._passed: deque[Passed] = deque(maxlen=WINDOW)
         self._count = self._opened = 0  # Points before the stretch in hand, and the latest rise.
         self._steps: list[int] = []  # Of the points just before the stretch in hand.
 
@@ -120,22 +132,30 @@ class LossRise(Detector):
         if breach.points:
             rise.values, self._spike = [at.value] * 2, rise
             self._opened = self._count + index
-            heights = [height for when, height in self._passed if self._opened - when < MEMORY]
-            if len(heights) >= HABIT:  # One that undoes all the training always counts.
-                rise.usual = min(rise.level + sorted(heights)[-HABIT], band.start)
+            rise.usual, rise.patience = self._tolerance(rise.level)
             if at.value > rise.usual:
                 yield SPIKE.begins(at, rise.level, start_step)
         else:
             yield from self._diverge(rise, at)
 
+    def _tolerance(self, level: float) -> tuple[float, int]:
+        """Nobody is woken for a spike that undoes little training, or is like those that passed."""
+        start = self._scanner.band.start
+        height, points = min(LEVEL_OF_START * min(start, LARGEST_START), level), BRIEF
+        passed = [each for each in self._passed if self._opened - each.at < MEMORY]
+        if len(passed) >= HABIT:
+            height = max(height, RECORD_HEADROOM * sorted(each.height for each in passed)[-HABIT])
+            points = max(each.points for each in passed)
+        return min(level + height, start), points
+
     def _follow_spike(self, spike: Rise, at: Point, value: float) -> Iterator[Signal]:
         if isnan(value):  # Another kind's incident takes over.
             yield self._end_spike(at)
             return
-        if value > spike.usual >= max(spike.values):
-            yield SPIKE.begins(at, spike.level, spike.start_step)
         spike.values.append(value)
         age = len(spike.values)
+        if value > (spike.usual if age <= spike.patience else spike.recovered):
+            yield SPIKE.begins(at, spike.level, spike.start_step)
         if age < RECOVERY:
             return
         now = median(spike.values[-RECOVERY:])
@@ -145,7 +165,7 @@ class LossRise(Detector):
         stays = age >= LASTING and now > limit and (not falling or now > FAR_ABOVE * abs(limit))
         if max(now, value) <= spike.recovered:
             yield self._end_spike(at)
-            self._learn_habit(spike)
+            self._passed.append(Passed(self._opened, max(spike.values) - spike.level, age))
         elif stays or age >= LONGEST_SPIKE:
             yield self._end_spike(at)
             yield from self._diverge(spike, at)
@@ -153,14 +173,6 @@ class LossRise(Detector):
     def _end_spike(self, at: Point) -> Signal:
         self._spike = None
         return SPIKE.ends(at)
-
-    def _learn_habit(self, spike: Rise) -> None:
-        band, recent = self._scanner.band, self._small_spikes
-        self._passed.append((self._opened, max(spike.values) - spike.level))
-        if sorted(spike.values)[-2] - spike.level < 1.5 * (band.limits[0] - spike.level):
-            recent.append(band.count)
-            if len(recent) == HABIT and band.count - recent[0] < MEMORY:
-                band.learn(spike.values[:WINDOW])
 
     def _diverge(self, rise: Rise, at: Point) -> Iterator[Signal]:
         """Starts a new band too, so that the run is still watched at its new level."""
@@ -204,6 +216,8 @@ class LossRise(Detector):
             return
         self._resume, now, band = None, median(self._settling), self._scanner.band
         band.note_resume()
+        if not resume.carries_on:  # Going back may have been meant to cure them.
+            self._passed.clear()
 
         def is_over(rise: Rise) -> bool:
             return now <= rise.recovered or resume.step < rise.start_step
@@ -222,7 +236,6 @@ class LossRise(Detector):
 
     def _start_afresh(self) -> None:
         self._scanner = BandScanner(self.margin)
-        self._small_spikes.clear()
 
 
 class Resumes:
