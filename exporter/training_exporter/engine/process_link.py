@@ -177,9 +177,8 @@ class ProcessLink:
                     )
 
     def _clues(self, entry: Entry) -> JobClues:
-        sources = entry.run.step_sources
-        if entry.memory.anchors or entry.memory.gone_at:
-            sources = [one for one in sources if not _may_move_on(one, entry)]
+        is_known = entry.memory.anchors or entry.memory.gone_at
+        sources = self._own_sources(entry.run) if is_known else entry.run.step_sources
         paths = [path for source in sources for path in source.paths[-_NEWEST_FILES:]]
         names = [name for source in sources for name in source.writers[-_NEWEST_FILES:]]
         records = [] if entry.run.has_events else entry.run.records
@@ -194,6 +193,15 @@ class ProcessLink:
             known=entry.memory.anchors,
             is_stepping=any(time > (entry.memory.gone_at or 0) + LAST_FLUSH for time in steps),
         )
+
+    def _own_sources(self, run: Run) -> list[SourceSummary]:
+        """Without the logs that the next job may write and yet be no launch of this run."""
+        if run.has_events:
+            return run.own_sources
+        inside = [one for one in run.step_sources if one.folder == run.folder]
+        authorships = filter(None, (self.authorships.get(one.path) for one in inside))
+        are_consoles = {one.is_console for one in authorships}
+        return inside if are_consoles == {False} else run.step_sources
 
     def _scheduler_exits(
         self, entries: Sequence[Entry], jobs: Mapping[str, Job], now: float, patient: bool
@@ -239,13 +247,6 @@ class ProcessLink:
 def _watched_path(file: str, real_roots: Mapping[str, str]) -> str:
     root, real = next(pair for pair in real_roots.items() if is_within(file, pair[1]))
     return os.path.normpath(os.path.join(root, relative_to(file, real)))
-
-
-def _may_move_on(source: SourceSummary, entry: Entry) -> bool:
-    """Whether it is a log that the next job may write without being a launch of this run."""
-    if entry.run.has_events:
-        return source.traits.shared
-    return source.path in entry.memory.logs and source.folder != entry.run.folder
 
 
 def _states_a_crash(run: Run) -> bool:
