@@ -1,11 +1,14 @@
 """A job that keeps a log of its own beside its console output is one run."""
 
 import signal
+from math import inf
+from unittest.mock import patch
 
 import pytest
 
 from tests.support.scripts import has_exit_status
 from tests.support.world import TRACEBACK, log_lines
+from training_exporter.engine.scheduler import Scheduler
 
 pytestmark = has_exit_status
 BAR = "\rEpoch 1: {0}%|#   | {0}/100 [00:01<00:09,  1.00it/s, loss={1:.3f}]"
@@ -96,3 +99,18 @@ def test_a_bar_that_was_ahead_of_the_events_still_gives_the_step_after_our_resta
     job.train(range(21, 23)).do("1 / 0")
     world.told_within()
     assert world.runs["a"].step == world.start().runs["a"].step == 22
+
+
+def test_a_run_takes_no_steps_from_a_console_that_waits_to_be_regrouped(world, scripts):
+    first = Trainer(world, scripts, "a/exp/1/train.log", are_alike=True).train(range(1, 15))
+    first.job.do("sys.exit(0)")
+    assert news(world) == ["finished"]
+    second = Trainer(world, scripts, "a/exp/2/train.log", are_alike=True, level=2)
+    pipeline = world.exporter.pipeline
+    with patch.object(Scheduler, "has_read_all", False):  # As while a large file is read.
+        pipeline._next_grouping = inf
+        for step in (1, 2, 3):
+            second.job.say(STEP.format(step, 3 - step / 9))
+            world.now += 5
+            world.exporter.loop.make_pass([str(second.job.log)])
+    assert world.states["a/exp/1"] == "finished"

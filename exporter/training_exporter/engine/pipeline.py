@@ -151,7 +151,8 @@ class Pipeline:
             if new is not None:
                 self.registry.note_new_summary(new.key)
                 self.sources_updated += 1
-                if new.traits.shared and not self._caught_up:
+                is_relaunched = old and old.launches != new.launches  # Perhaps as another run.
+                if new.traits.shared and (is_relaunched or not self._caught_up):
                     self._ungrouped_logs[new.path] = new.modified
                 if log := recorded_log(new):
                     scheduler.follow_as_log(log)
