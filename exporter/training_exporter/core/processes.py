@@ -88,9 +88,10 @@ class Printing:
 class Authorship:
     """Who was last seen writing a log."""
 
-    authors: object
+    authors: frozenset[object]
     is_console: bool
     since: float = field(compare=False)
+    until: float = field(compare=False)
 
 
 CardKey = tuple[str, str]  # Vendor and device.

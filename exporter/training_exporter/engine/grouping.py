@@ -55,6 +55,11 @@ class Grouper:
         self._printings = {log: one for log, one in self._printings.items() if log in followed}
         self._printings.update(printings)
         authorships = {**self._remembered_authorships, **authorships}
+        authorships |= {  # A console's next job is seen here first.
+            log: Authorship(frozenset([one.job]), True, one.since, one.until)
+            for log, one in self._printings.items()
+            if log in authorships and authorships[log].until < one.since
+        }
         hints = self._hints(candidates, now)._replace(authorships=authorships)
         grouping = self._group(scheduler.summaries.values(), hints)
         self._log_history = grouping.log_history
@@ -135,8 +140,8 @@ def _remembered_printings(memories: Mapping[str, RunMemory]) -> dict[str, Printi
 def _remembered_authorships(memories: Mapping[str, RunMemory]) -> dict[str, Authorship]:
     """So that logs which were one job's stay together. A console may have served several."""
     return {
-        path: Authorship(key, path in memory.logs, memory.anchored_at or 0)
+        path: Authorship(frozenset([key]), path in memory.logs, seen_at, seen_at)
         for key, memory in sorted(memories.items(), key=lambda item: item[1].anchored_at or 0)
+        if memory.logs and (seen_at := memory.anchored_at)
         for path in memory.paths
-        if memory.logs
     }

@@ -155,9 +155,11 @@ class ProcessLink:
                 authors[file] |= job.authors[file]
         known = {log: one for log, one in self.authorships.items() if log in logs}
         for file, processes in authors.items():
-            found = Authorship(frozenset(processes), file in self._linked_logs, now)
-            if known.get(by_real_path[file]) != found:
-                known[by_real_path[file]] = found
+            log = by_real_path[file]
+            found = Authorship(frozenset(processes), file in self._linked_logs, now, now)
+            # A console that two jobs have shared is not one's own for the other having gone.
+            is_same = log in known and processes <= known[log].authors
+            known[log] = replace(known[log], until=now) if is_same else found
         self.authorships = known
 
     def _hand_over_candidates(self, entries: Sequence[Entry], now: float) -> None:
