@@ -25,12 +25,16 @@ class Partners:
         if (own := self._of.get(log)) is None:
             return []
         others = (other for other in self._by_authors[own.authors] if other is not log)
-        return [other for other in others if own.is_console or self._of[other].is_console]
+        partners = (other for other in others if own.is_console or self._of[other].is_console)
+        return sorted(partners, key=lambda other: -other.modified)
 
     def yields_its_name(self, log: Run) -> bool:
-        """To its console, which was a run before it. Their losses would join them the other way."""
-        is_own_log = log in self._of and not self._of[log].is_console
-        return is_own_log and any(not same_losses(one, log) for one in self.of(log))
+        """A log in a folder of its own names the run, as event files do. Else the console does."""
+        if log not in self._of:
+            return False
+        if self._of[log].is_console:
+            return any(one.folder != log.folder for one in self.of(log))
+        return any(one.folder == log.folder and not same_losses(one, log) for one in self.of(log))
 
     def has_outlived(self, console: Run, log: Run) -> bool:
         """Whether another launch has begun on that console since the log was last written."""
