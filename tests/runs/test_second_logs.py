@@ -23,14 +23,15 @@ def world(audience):
 
 
 class Trainer:
-    def __init__(self, world, scripts, log, are_alike=False, level=1, mode="ab"):
+    def __init__(self, world, scripts, log, are_alike=False, level=1, mode="ab", load=5):
         self.world, self.log = world, world.root / log
         self.are_alike, self.level = are_alike, level
         self.log.parent.mkdir(parents=True, exist_ok=True)
         self.job = scripts.start("a/nohup.out", mode=mode)
-        world.wait(5).wait(5)
+        if load:
+            world.wait(load).wait(load)
         self.job.load_framework()
-        world.wait(5)
+        world.wait(load)
         self.job.do(f"log = open({str(self.log)!r}, 'a', 1)")
 
     def train(self, steps):
@@ -69,6 +70,29 @@ def test_a_relaunch_repeats_nothing(world, scripts, log, mode, are_alike):
     second = Trainer(world, scripts, log.format(2), are_alike, level=2, mode=mode)
     second.train(range(1, 21)).job.do("sys.exit(0)")
     assert news(world, 4000) == ["crashed", "finished"]
+
+
+@pytest.mark.parametrize("are_alike", [False, True])
+def test_each_trial_of_a_sweep_on_one_console_gets_its_own_verdict(world, scripts, are_alike):
+    for number, end in enumerate(("sys.exit(0)", "1 / 0", "sys.exit(0)"), 1):
+        trial = Trainer(world, scripts, f"a/exp/{number}/train.log", are_alike, number, load=0)
+        trial.train(range(1, 15)).job.do(end)
+    assert sorted(world.told_within(400)) == [
+        ("a/exp/1", "finished"),
+        ("a/exp/2", "crashed"),
+        ("a/exp/3", "finished"),
+    ]
+
+
+def test_a_hung_job_stays_stalled_when_its_neighbour_on_the_console_finishes(world, scripts):
+    first = Trainer(world, scripts, "a/exp/1/train.log", are_alike=True).train(range(1, 15))
+    second = Trainer(world, scripts, "a/exp/2/train.log", are_alike=True, level=2)
+    for step in range(1, 35):
+        first.train([step + 14] if step < 10 else [])
+        second.train([step]).world.wait(20)
+    second.job.do("sys.exit(0)")
+    world.told_within(400)
+    assert (world.states["a/exp/1"], world.states["a/exp/2"]) == ("stalled", "finished")
 
 
 def test_two_jobs_on_one_console_keep_their_own_logs_apart(world, scripts):

@@ -58,7 +58,7 @@ class Grouper:
         authorships |= {  # A console's next job is seen here first.
             log: Authorship(frozenset([one.job]), True, one.since, one.until)
             for log, one in self._printings.items()
-            if log in authorships and authorships[log].until < one.since
+            if log in authorships and one.began_after(authorships[log].until)
         }
         hints = self._hints(candidates, now)._replace(authorships=authorships)
         grouping = self._group(scheduler.summaries.values(), hints)

@@ -154,7 +154,7 @@ class LogMatcher:
         """For a run that is a log in another folder: the next job may well choose a new one."""
         is_elsewhere = run.sources[0].traits.shared and run.folder != log.folder
         printings = _known([log], self._printings) if is_elsewhere else ()
-        return any(one.since > run.modified for one in printings)
+        return any(one.began_after(run.modified) for one in printings)
 
     def by_place(
         self, logs: Sequence[Run], settled: Mapping[Run, Run], before: Callable[[Run], str | None]
