@@ -82,6 +82,7 @@ def test_each_trial_of_a_sweep_on_one_console_gets_its_own_verdict(world, script
         ("a/exp/2", "crashed"),
         ("a/exp/3", "finished"),
     ]
+    assert [run.restarts for run in world.runs.values()] == [0, 0, 0]
 
 
 def test_a_hung_job_stays_stalled_when_its_neighbour_on_the_console_finishes(world, scripts):

@@ -76,10 +76,6 @@ class Printing:
     since: float
     until: float
 
-    def began_after(self, time: float) -> bool:
-        """The kernel rounds its boot time down, so a process seems up to a second older."""
-        return self.since + 1 >= time
-
     def is_apart_from(self, other: "Printing") -> bool:
         """A launcher's next job may have the same key."""
         return self.job != other.job or self.until < other.since or other.until < self.since

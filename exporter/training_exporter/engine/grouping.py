@@ -55,11 +55,6 @@ class Grouper:
         self._printings = {log: one for log, one in self._printings.items() if log in followed}
         self._printings.update(printings)
         authorships = {**self._remembered_authorships, **authorships}
-        authorships |= {  # A console's next job is seen here first.
-            log: Authorship(frozenset([one.job]), True, one.since, one.until)
-            for log, one in self._printings.items()
-            if log in authorships and one.began_after(authorships[log].until)
-        }
         hints = self._hints(candidates, now)._replace(authorships=authorships)
         grouping = self._group(scheduler.summaries.values(), hints)
         self._log_history = grouping.log_history

@@ -22,7 +22,7 @@ from training_exporter.runs.grouping.partners import Partners
 from training_exporter.runs.grouping.same_job import same_losses
 from training_exporter.runs.grouping.twins import precedence
 from training_exporter.runs.run import Run
-from training_exporter.sources.summary import SourceSummary
+from training_exporter.sources.summary import Milestone, SourceSummary
 
 _NEXT_IN_PROCESS_SECONDS = 600.0
 
@@ -61,9 +61,11 @@ def group(
     }
     jobs_logs = {*hints.jobs_logs, *launches}
     mark_copies(logs, {*jobs_logs, *hints.printings}, hints.watched)
-    matcher = LogMatcher(runs, hints.by_process, jobs_logs, launches, hints.printings)
+    starts = _job_starts(hints.printings, own_files)
+    matcher = LogMatcher(runs, hints.by_process, jobs_logs, launches, hints.printings, starts)
+    partners = Partners(logs, hints.authorships, starts)
     alone, spare, log_history = place_logs(
-        logs, twins, matcher, Partners(logs, hints.authorships), hints.by_process, log_history
+        logs, twins, matcher, partners, hints.by_process, log_history
     )
     for run in alone:
         if run.key == run.folder and run.sources[0].traits.joins:
@@ -82,6 +84,19 @@ def group(
     left_out = (source for run in set(runs).difference(wanted) for source in run.sources)
     unwanted = frozenset(one.key for one in left_out if one.traits.timed)
     return Grouping(wanted, unwanted, log_history, marks.ignored)
+
+
+def _job_starts(
+    printings: Mapping[str, Printing], own_files: Iterable[SourceSummary]
+) -> dict[str, float]:
+    """When the latest job on each console began."""
+    recorded = {
+        log: began
+        for one in own_files
+        if (log := recorded_log(one)) and (began := one.time_of(Milestone.LAUNCH))
+    }
+    # The kernel rounds its boot time down, so a process seems up to a second older than it is.
+    return recorded | {log: one.since + 1 for log, one in printings.items()}
 
 
 def grouping_facts(source: SourceSummary) -> object:

@@ -76,8 +76,9 @@ class LogMatcher:
         jobs_logs: Container[str] = (),
         launches: Mapping[str, str] = MappingProxyType({}),
         printings: Mapping[str, Printing] = MappingProxyType({}),
+        job_starts: Mapping[str, float] = MappingProxyType({}),
     ) -> None:
-        self._printings = printings
+        self._printings, self._job_starts = printings, job_starts
         self._launches = launches
         self._jobs_logs = jobs_logs
         self._by_key: dict[str, Run] = {}
@@ -153,8 +154,7 @@ class LogMatcher:
     def _has_next_job(self, log: Run, run: Run) -> bool:
         """For a run that is a log in another folder: the next job may well choose a new one."""
         is_elsewhere = run.sources[0].traits.shared and run.folder != log.folder
-        printings = _known([log], self._printings) if is_elsewhere else ()
-        return any(one.began_after(run.modified) for one in printings)
+        return is_elsewhere and max(_known([log], self._job_starts), default=0) >= run.modified
 
     def by_place(
         self, logs: Sequence[Run], settled: Mapping[Run, Run], before: Callable[[Run], str | None]

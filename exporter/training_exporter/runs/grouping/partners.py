@@ -9,9 +9,21 @@ from training_exporter.runs.run import Run
 
 
 class Partners:
-    def __init__(self, logs: Sequence[Run], authorships: Mapping[str, Authorship]) -> None:
+    def __init__(
+        self,
+        logs: Sequence[Run],
+        authorships: Mapping[str, Authorship],
+        job_starts: Mapping[str, float],
+    ) -> None:
+        def latest(path: str) -> Authorship:
+            """A console's next job may have begun since we last saw who writes it."""
+            seen, began = authorships[path], job_starts.get(path, 0)
+            return (
+                Authorship(frozenset([path]), True, began, began) if began >= seen.until else seen
+            )
+
         self._of = {
-            log: authorships[source.path]
+            log: latest(source.path)
             for log in logs
             for source in reversed(log.sources)
             if source.path in authorships

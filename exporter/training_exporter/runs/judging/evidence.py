@@ -275,11 +275,15 @@ def overtaken_failure(run: Run, memory: RunMemory) -> Ending | None:
 
 
 def _earlier_failures(run: Run) -> list[Ending]:
-    """A log that several jobs have used tells of more launches than this run's event files."""
+    """A log that several jobs have used tells of more launches than this run's own files."""
     endings = max((source.earlier_endings for source in run.sources), key=len)
     if run.has_events:
         relaunches = max(one.launches for one in run.sources if one.traits.timed) - 1
         endings = endings[-relaunches:] if relaunches > 0 else ()
+    elif any(one.folder != run.folder for one in run.step_sources):
+        starts = (one.first_output or 0 for one in run.step_sources if one.folder == run.folder)
+        began = min(starts, default=0)
+        endings = [one for one in endings if one and not one.time <= began]
     return [ending for ending in endings if ending and ending.state is State.CRASHED]
 
 
