@@ -69,7 +69,7 @@ def test_a_relaunch_repeats_nothing(world, scripts, log, mode, are_alike):
     assert news(world) == ["crashed"]
     second = Trainer(world, scripts, log.format(2), are_alike, level=2, mode=mode)
     second.train(range(1, 21)).job.do("sys.exit(0)")
-    assert news(world, 4000) == ["crashed", "finished"]
+    assert (news(world, 4000), world.restarts_told) == (["crashed", "finished"], set())
 
 
 @pytest.mark.parametrize("are_alike", [False, True])

@@ -14,10 +14,13 @@ class Audience(World):
     def __init__(self, folder):
         super().__init__(folder)
         self._since, self._told = {}, {}
+        self.restarts_told = set()
 
     def wait(self, seconds):
         super().wait(seconds)
         for name, run in self.runs.items() if self.exporter else ():
+            if run.last_restart:
+                self.restarts_told.add(name)
             if run.state.value in NEWS and not run.historical:
                 episode = name, run.state.value, int(run.state_since)
                 if self.now - self._since.setdefault(episode, self.now) >= 10:

@@ -35,6 +35,7 @@ from training_exporter.runs.run import Run
 from training_exporter.sources.summary import Milestone, SourceSummary
 
 _SAME_WRITE = 60.0
+_READ_TOGETHER = 10.0  # A failure is dated by the last write that was read along with it.
 _DAEMON_STEPS = 15.0  # The wait for a step from the fork of a trainer that has exited.
 _SIGNS_OF_LIFE = (Milestone.PROGRESS, Milestone.LAUNCH, Milestone.ENDING)
 _POINTS_AT_BIRTH = 1_000  # No job logs this many before we first look.
@@ -282,7 +283,7 @@ def _earlier_failures(run: Run) -> list[Ending]:
         endings = endings[-relaunches:] if relaunches > 0 else ()
     elif any(one.folder != run.folder for one in run.step_sources):
         starts = (one.first_output or 0 for one in run.step_sources if one.folder == run.folder)
-        began = min(starts, default=0)
+        began = min(starts, default=0) + _READ_TOGETHER
         endings = [one for one in endings if one and not one.time <= began]
     return [ending for ending in endings if ending and ending.state is State.CRASHED]
 

@@ -96,7 +96,9 @@ def count_restarts(
         was_paged = memory.state is State.CRASHED and now - (memory.decided_at or 0) > page_delay
         # A job that writes each launch to a new folder comes back as a new run.
         is_restart_by_run = facts.watched and failure and now - failure.time < _LONGEST_START
-        is_history = memory.state is None and not is_restart_by_run
+        # A console that has just left another run still holds that one's failure.
+        is_older = memory.state is None or (failure and failure.time < (memory.alive_since or 0))
+        is_history = is_older and not is_restart_by_run
         known = failure or (facts.earlier_failure or Restart(0))._replace(
             time=memory.last_step or 0
         )
