@@ -23,11 +23,21 @@ def world(audience):
 
 
 class Trainer:
-    def __init__(self, world, scripts, log, are_alike=False, level=1, mode="ab", load=5):
+    def __init__(
+        self,
+        world,
+        scripts,
+        log,
+        are_alike=False,
+        level=1,
+        mode="ab",
+        load=5,
+        console="a/nohup.out",
+    ):
         self.world, self.log = world, world.root / log
         self.are_alike, self.level = are_alike, level
         self.log.parent.mkdir(parents=True, exist_ok=True)
-        self.job = scripts.start("a/nohup.out", mode=mode)
+        self.job = scripts.start(console, mode=mode)
         if load:
             world.wait(load).wait(load)
         self.job.load_framework()
@@ -83,6 +93,16 @@ def test_each_trial_of_a_sweep_on_one_console_gets_its_own_verdict(world, script
         ("a/exp/3", "finished"),
     ]
     assert [run.restarts for run in world.runs.values()] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("are_alike", [False, True])
+def test_a_chain_of_jobs_with_a_console_each_and_one_log_repeats_nothing(world, scripts, are_alike):
+    for number, end in enumerate(("1 / 0", "sys.exit(0)"), 1):
+        console = f"a/job-{number}.out"
+        job = Trainer(world, scripts, "a/exp/train.log", are_alike, number, console=console)
+        job.train(range(1, 21)).job.do(end)
+        world.told_within()
+    assert world.told_within(400) == [("a/exp", "crashed"), ("a/exp", "finished")]
 
 
 def test_a_hung_job_stays_stalled_when_its_neighbour_on_the_console_finishes(world, scripts):

@@ -30,7 +30,7 @@ class Run:
     shares_process: bool = False  # With the successor.
     is_candidate: bool = False  # Its log shows no training; only its process speaks for it.
     is_copy: bool = False  # Of another run's log.
-    is_left_over: bool = False  # A launch's second log. Its end was told under the console's name.
+    is_left_over: bool = False  # An earlier launch's log, whose end was told under another name.
     inherited_ending: Ending | None = None  # From a log that has moved on to a successor.
 
     def with_summaries(self, change: Callable[[SourceSummary], SourceSummary]) -> "Run":

@@ -33,7 +33,7 @@ def place_logs(
     history: LogHistory,
 ) -> tuple[list[Run], list[Run], LogHistory]:
     """Attaches what can be. Returns those that are runs, and those without a step."""
-    consoles = _mark_left_overs(logs, partners, history)
+    hosts = _mark_left_overs(logs, partners, history)
     past = [log for log in logs if log.is_copy or log.is_left_over]
     own = [log for log in logs if not (log.is_copy or log.is_left_over)]
     # Where two jobs write at once, no line can be given to either.
@@ -60,7 +60,7 @@ def place_logs(
     if own_runs := place_twins(twins, matcher):
         alone += own_runs
         spare = _attach(spare, matcher, attached, history)
-    for log in (log for log in spare if matcher.is_a_jobs(log) or log in consoles):
+    for log in (log for log in spare if matcher.is_a_jobs(log) or log in hosts):
         if run := partners_run(log):
             attached[log] = run
         else:
@@ -81,15 +81,15 @@ def place_logs(
 
 
 def _mark_left_overs(logs: list[Run], partners: Partners, history: LogHistory) -> set[Run]:
-    """Marks the logs that were part of a console's run until it moved on. Returns such consoles."""
+    """Marks the logs that were part of another log's run until that moved on, and returns those."""
     by_path = {log.sources[0].path: log for log in logs}
-    consoles = set()
-    for guest, host in history.guests.items():
-        log, console = by_path.get(guest), by_path.get(host)
-        if log and console and partners.has_outlived(console, log):
-            log.is_left_over = True
-            consoles.add(console)
-    return consoles
+    hosts = set()
+    for paths in history.guests.items():
+        guest, host = map(by_path.get, paths)
+        if guest and host and partners.has_outlived(host, guest):
+            guest.is_left_over = True
+            hosts.add(host)
+    return hosts
 
 
 def _attach(

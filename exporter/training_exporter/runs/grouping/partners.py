@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from training_exporter.core.paths import is_within
 from training_exporter.core.processes import Authorship
 from training_exporter.runs.grouping.same_job import same_losses
 from training_exporter.runs.run import Run
@@ -18,9 +19,8 @@ class Partners:
         def latest(path: str) -> Authorship:
             """A console's next job may have begun since we last saw who writes it."""
             seen, began = authorships[path], job_starts.get(path, 0)
-            return (
-                Authorship(frozenset([path]), True, began, began) if began >= seen.until else seen
-            )
+            unknown = Authorship(frozenset([path]), True, began, began)
+            return unknown if began >= seen.until else seen
 
         self._of = {
             log: latest(source.path)
@@ -45,14 +45,15 @@ class Partners:
         if log not in self._of:
             return False
         if self._of[log].is_console:
-            return any(one.folder != log.folder for one in self.of(log))
+            return any(not is_within(log.folder, one.folder) for one in self.of(log))
         return any(one.folder == log.folder and not same_losses(one, log) for one in self.of(log))
 
-    def has_outlived(self, console: Run, log: Run) -> bool:
-        """Whether another launch has begun on that console since the log was last written."""
-        theirs, own = self._of.get(console), self._of.get(log)
-        if own and own.is_console:
+    def has_outlived(self, host: Run, guest: Run) -> bool:
+        """Whether another launch has begun in the host's log since the guest was last written."""
+        theirs, own = self._of.get(host), self._of.get(guest)
+        if theirs and own and theirs.authors != own.authors and guest.modified < theirs.since:
+            return True
+        if own and own.is_console:  # It may yet get that launch's errors.
             return False
-        is_taken = theirs and own and theirs.authors != own.authors
-        began = theirs.since if theirs and is_taken else console.sources[0].launch_arrival
-        return log.modified < (began or 0) or not console.has_steps  # Then it was overwritten.
+        was_overwritten = not host.has_steps
+        return was_overwritten or guest.modified < (host.sources[0].launch_arrival or 0)
