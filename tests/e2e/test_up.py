@@ -304,6 +304,6 @@ def test_a_full_disk_is_told_and_crashes_are_still_paged(tmp_path):
         (disk / "checkpoint").unlink()
         wait_until(lambda: "TrainingDataFolderFull" not in firing(manager))
         assert wait_until(lambda: server.get("/-/ready").is_success)
-        assert server.query("up", time=before)
+        assert wait_until(lambda: server.query("up", time=before))
         wait_until(lambda: server.query("training_step"))
     assert len(bot.texts) == 2 and not spare.exists()

@@ -116,3 +116,12 @@ def test_the_bar_that_rich_draws_at_the_very_end_does_not_undo_a_stop(world, not
     assert (idle(world, 60).states, world.runs["a"].step) == ({"a": state}, 6)
     print_steps(world, "a/nohup.out", range(7, 12))
     assert world.states == {"a": "running"}
+
+
+def test_a_relaunch_that_fails_before_a_step_is_no_restart_even_if_steps_are_read_late(world):
+    print_steps(world.start(), "a/nohup.out", range(1, 9))
+    again = "training-exporter: starting the command again (restart 1 of 3)\n"
+    world.wait(5).write("a/nohup.out", log_lines(range(9, 20)) + OOM + again)
+    world.wait(1).wait(1).write("a/nohup.out", TRACEBACK)
+    run = idle(world, 200).runs["a"]
+    assert (run.state.value, run.restarts, run.last_restart) == ("crashed", 1, None)

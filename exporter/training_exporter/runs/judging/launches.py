@@ -122,7 +122,10 @@ def _announced(memory: RunMemory, facts: Evidence, state: State, now: float) -> 
         return memory
     if state is State.CRASHED:
         return replace(memory, unannounced=None)
-    if (facts.last_step or 0) > restart.time and state in (State.RUNNING, State.FINISHED):
+    # Steps that were read late seem to follow the failure, though the next launch made none.
+    has_failed_again = facts.failure is not None and facts.failure.state is State.CRASHED
+    has_stepped = (facts.last_step or 0) > restart.time and not has_failed_again
+    if has_stepped and state in (State.RUNNING, State.FINISHED):
         return replace(memory, restart=restart._replace(time=now), unannounced=None)
     return memory
 
