@@ -159,3 +159,10 @@ def test_a_run_takes_no_steps_from_a_console_that_waits_to_be_regrouped(world, s
             world.now += 5
             world.exporter.loop.make_pass([str(second.job.log)])
     assert world.states["a/exp/1"] == "finished"
+
+
+@pytest.mark.parametrize("steps", [4, 5, 6])
+def test_a_job_that_dies_as_its_logs_are_joined_is_one_run_after_our_restart(world, scripts, steps):
+    Trainer(world, scripts, "a/exp/train.log").train(range(1, steps + 1)).job.do("1 / 0")
+    world.told_within()
+    assert world.states == world.start().states

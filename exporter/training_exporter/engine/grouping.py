@@ -137,6 +137,6 @@ def _remembered_authorships(memories: Mapping[str, RunMemory]) -> dict[str, Auth
     return {
         path: Authorship(frozenset([key]), path in memory.logs, seen_at, seen_at)
         for key, memory in sorted(memories.items(), key=lambda item: item[1].anchored_at or 0)
-        if memory.logs and (seen_at := memory.anchored_at)
+        if memory.logs and (seen_at := max(memory.anchored_at or 0, memory.decided_at or 0))
         for path in memory.paths
     }
