@@ -1,5 +1,6 @@
 """What a run optimises, and which tags help to judge its reward, going by what it logs."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from training_exporter.core.vocabulary import Objective, Role
@@ -20,7 +21,10 @@ _OF_A_GAN = frozenset(["g", "generator", "discriminator", "disc", "gan"])
 # One of each makes a GAN too. Alone, either is ambiguous.
 _OF_RIVALS = frozenset(["gen", "adv", "adversarial"]), frozenset(["d", "dis", "critic"])
 # In the name of any tag.
-_OF_ROLLOUTS = frozenset(["clipfrac", "approxkl", "advantage", "advantages", "exploration"])
+_OF_ROLLOUTS = re.compile(
+    r"clipfrac|approx_?kl|advantage|exploration|(\b|_)(td_err|q_value|ep(isode)?_(len|score))"
+)
+_OF_FORGERY = re.compile(r"(\b|_)(d|disc|discriminator)_fake")
 # Beside `reward`: it is what a model predicts, and nothing that a policy has earned.
 _OF_A_PREDICTION = frozenset(
     ["pred", "predicted", "mse", "mae", "error", "pos", "neg", "diff", "gap", "corr"]
@@ -40,12 +44,14 @@ def guess_objective(
         return Objective.REINFORCEMENT
     losses: set[str] = set()
     for key, life in zip(keys, lives, strict=True):
-        words = words_of(key)
-        explores = key.tag.lower().rpartition("/")[2] == "epsilon"  # But not `adam_epsilon`.
-        if explores or (words & _OF_ROLLOUTS and not is_evaluation(key)):
+        words, name = words_of(key), key.tag.lower()
+        explores = name.rpartition("/")[2] == "epsilon"  # But not `adam_epsilon`.
+        if explores or (_OF_ROLLOUTS.search(name) and not is_evaluation(key)):
             return Objective.REINFORCEMENT
         if stated_role(key) is Role.LOSS and life > Life.ZERO:
             losses |= words
+        if _OF_FORGERY.search(name) and life > Life.ZERO:
+            losses |= _OF_A_GAN
     is_gan = losses & _OF_A_GAN or all(losses & words for words in _OF_RIVALS)
     if is_gan or names_opponents(key.tag for key in keys):
         return Objective.ADVERSARIAL
