@@ -91,3 +91,17 @@ def test_a_loss_and_norm_of_zero_from_the_start_last_until_a_launch_learns():
 def test_a_loss_of_zero_with_nan_evaluations(evaluation, kinds):
     evaluations = np.ma.masked_where(STEPS % 100 < 99, np.full(400, evaluation))
     assert Run().log(loss=np.zeros(400), eval_loss=evaluations).kinds == kinds
+
+
+@pytest.mark.parametrize("cuts", [(), range(1, 6)])
+@pytest.mark.parametrize(("loss", "steps"), [([0] * 5, [4]), ([0, 0, 0, 2, 2], [])])
+def test_a_loss_that_was_always_zero_collapses_at_its_first_nan_evaluation(loss, steps, cuts):
+    evaluations = np.ma.masked_array([np.nan] * 5, np.arange(5) < 4)
+    found = Run().log(loss=loss, eval_loss=evaluations, cuts=cuts).found()
+    assert [(each.kind, each.tag, each.step) for each in found] == [
+        ("loss_collapse", "loss", step) for step in steps
+    ]
+
+
+def test_a_loss_that_is_rounded_to_zero_has_not_collapsed():
+    assert Run().log(loss=np.repeat([0.0001, 0], 200)).loss_kinds == []

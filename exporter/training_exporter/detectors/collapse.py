@@ -1,6 +1,7 @@
 """`loss_collapse`: NaN in disguise. Hugging Face's Trainer logs it as 0; Megatron leaves it out."""
 
 from collections.abc import Iterator
+from heapq import merge
 from itertools import pairwise
 from math import inf, isfinite, nan
 from statistics import median
@@ -29,44 +30,42 @@ _NONE = np.empty(0, np.int64)
 
 
 class NoGradient(Detector):
-    """The loss and the gradient norm have both been exactly 0 since the launch."""
+    """The loss has been 0 since the launch, and so has the norm, or an evaluation is NaN."""
 
     kinds = (IncidentKind.LOSS_COLLAPSE,)
 
     def __init__(self, margin: float) -> None:
         super().__init__(margin)
-        self._norm = Latest()
-        self._has_lived = False
-        self._zeros = self._since = 0
-        self._present = False
+        self.relaunch()
 
     def relaunch(self) -> None:
-        self._norm, self._has_lived, self._zeros = Latest(), False, 0
+        self._norm, self._has_lived, self._zeros = nan, False, 0
+        self._first: Point | None = None
 
     def feed(self, stretch: Stretch) -> Iterator[Signal]:
         if self._has_lived:
             return
-        track, norms = stretch.get(Role.LOSS), stretch.get(Role.GRAD_NORM)
-        if track is not None:
-            yield from self._judge(track, self._norm.before(track.order, norms).tolist())
-        self._norm.advance(norms)
-
-    def _judge(self, track: Track, norms: list[float]) -> Iterator[Signal]:
         # A policy has no gradient until one of its answers earns more than another.
         needed = LONG if self.objective is Objective.REINFORCEMENT else BRIEF
-        for index, norm in enumerate(norms):
-            if track.values[index] or 0 < norm < inf:
-                self._has_lived = True
-                if self._present:
-                    self._present = False
-                    yield DEAD.ends(point_of(track, index))
-                return
-            if not self._zeros:
-                self._since = int(track.steps[index])
-            self._zeros += 1
-            if norm == 0 and self._zeros > needed and not self._present:
-                self._present = True
-                yield DEAD.begins(point_of(track, index), None, self._since)
+        tracks = filter(None, map(stretch.get, (Role.LOSS, Role.GRAD_NORM, Role.EVAL_LOSS)))
+        for _, role, at in merge(*map(_in_order, tracks)):
+            is_dead = role is Role.EVAL_LOSS and not isfinite(at.value)
+            if role is Role.GRAD_NORM:
+                self._norm = at.value
+            elif role is Role.LOSS:
+                if at.value or 0 < self._norm < inf:
+                    self._has_lived = True
+                    yield DEAD.ends(at)
+                    return
+                self._first, self._zeros = self._first or at, self._zeros + 1
+                is_dead = self._norm == 0 and self._zeros > needed
+            if is_dead and (first := self._first):
+                yield DEAD.begins(at._replace(tag=first.tag, value=0.0), None, first.step)
+
+
+def _in_order(track: Track) -> Iterator[tuple[int, Role | None, Point]]:
+    for index, order in enumerate(track.order):
+        yield order, track.role, point_of(track, index)
 
 
 class LossCollapse(Detector):
