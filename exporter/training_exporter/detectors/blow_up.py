@@ -15,7 +15,7 @@ from training_exporter.detectors.streak import Streak
 DIVERGENCE = Symptom(IncidentKind.LOSS_DIVERGENCE, "blow-up")
 FACTOR = 100.0
 # Such a loss often starts next to 0, which says nothing of its scale.
-LEAST_SIZE = 0.1
+LEAST_SIZE = 0.03
 LEAST_YOUNG_SIZE = 1.0
 ASTRONOMICAL = 1e12  # Squared errors of targets that were not scaled do reach 1e11.
 
@@ -65,6 +65,7 @@ class BlowUp(Detector):
         self._count = 0
         self._sizes: list[float] = []  # The latest.
         self._usual = self._pending = self._most = 0.0
+        self._returns = self._pending_returns = 0.0  # What the reward explained at those times.
         self._limit = inf
         self._present = False
         self._against = 0  # Points in a row that contradict `_present`.
@@ -86,10 +87,12 @@ class BlowUp(Detector):
         for index, size in enumerate(abs(track.values).tolist()):
             if not size < inf or not (size or self._count):
                 continue
-            if (size > self._limit and size > explained[index]) == self._present:
+            returns = explained[index]  # Counts only as far as it has grown.
+            is_explained = size <= returns and size * self._returns <= self._limit * returns
+            if (size > self._limit and not is_explained) == self._present:
                 self._against = 0
                 if not self._present:
-                    self._learn(size)
+                    self._learn(size, returns)
                 continue
             self._against += 1
             if self._against == 1:
@@ -103,12 +106,13 @@ class BlowUp(Detector):
                 else:
                     yield DIVERGENCE.ends(at)
 
-    def _learn(self, size: float) -> None:
+    def _learn(self, size: float, returns: float) -> None:
         self._count += 1
         self._sizes = [*self._sizes[1 - IN_A_ROW :], size]
         if size > self._most:
             self._most = max(self._most, min(self._sizes))
         if self._count.bit_count() == 1:
             self._usual, self._pending = self._pending or self._most, self._most
+            self._returns, self._pending_returns = self._pending_returns, returns
             least = LEAST_YOUNG_SIZE if self._count < YOUNG else LEAST_SIZE
             self._limit = self.margin * FACTOR * max(self._usual, least)

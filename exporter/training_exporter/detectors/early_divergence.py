@@ -63,9 +63,13 @@ class EarlyDivergence(Detector):
     def _judge(self, at: Point) -> Iterator[Signal]:
         values = self._values
         values.append(at.value)
-        # A loss that starts near 0, or touches it, has no scale to be a multiple of.
-        if at.value <= 0 or values[0] < 10 * NEGLIGIBLE or len(values) > OPENING:
-            self._done, self._values = True, values[:0]
+        # A loss that starts near 0, or touches it, has no scale to be a multiple of but chance.
+        if min(values) <= 0 or values[0] < 10 * NEGLIGIBLE or len(values) > OPENING:
+            size = max(abs(next(filter(None, values), 0)), CHANCE)
+            self._done = len(values) > FIRST_FEW
+            if self._has_blown_up(size * BLOWN_UP):
+                self._present, self._values = True, array("d", [size])
+                yield DIVERGENCE.begins(at, values[0])
             return
         if len(values) == 1:
             self._first_step = at.step
@@ -76,16 +80,15 @@ class EarlyDivergence(Detector):
             self._since = at.step
         # It must outlast the healthy points before it, or it may be a spike.
         lasting = min(max(SHORTEST, len(values) - self._high), LONGEST)
-        if self._has_blown_up() or (
+        if self._has_blown_up(max(values[0], CHANCE)) or (
             self._high >= lasting and self._is_real(min(values[-lasting:]))
         ):
             self._present, self._values = True, values[:1]
             yield DIVERGENCE.begins(at, values[0], self._since)
 
-    def _has_blown_up(self) -> bool:
+    def _has_blown_up(self, size: float) -> bool:
         values = self._values
-        limit = BLOWN_UP * self.margin * max(values[0], CHANCE)
-        return len(values) <= FIRST_FEW and min(values[-2:]) > limit
+        return len(values) <= FIRST_FEW and min(values[-2:]) > BLOWN_UP * self.margin * size
 
     def _is_real(self, lowest: float) -> bool:
         values = self._values
