@@ -71,6 +71,17 @@ def test_a_value_loss_may_grow_with_the_returns():
     assert Run(objective="reinforcement").log(**columns, reward=reward).kinds == []
 
 
+def test_a_large_reward_that_has_not_grown_explains_no_blow_up():
+    run = Run(objective="reinforcement")
+    run.log(loss=raised(scatter(1000), 800, None, 1e4), reward=600 * LEARNING)
+    assert run.only(IncidentKind.LOSS_DIVERGENCE).step == 802
+
+
+def test_a_small_policy_loss_can_blow_up_too():
+    loss = raised(0.005 * scatter(1000), 500, None, 1e3)
+    assert Run(objective="reinforcement").log(loss=loss).kinds == ["loss_divergence"]
+
+
 @pytest.mark.parametrize("start", [0, 200])
 def test_a_policy_loss_of_zero_is_healthy_only_with_a_live_gradient(start):
     loss, norm = with_values(0.1 * NOISE, start, None, 0), scatter(1000)
@@ -101,6 +112,19 @@ def test_dpo_is_silent_until_its_preferences_are_scrambled(batch):
 
 
 class TestReward:
+    @pytest.mark.parametrize("window", [1, 20])
+    def test_an_earlier_dip_does_not_hide_a_collapse(self, window):
+        reward = LEARNING - 0.7 * (((STEPS >= 400) & (STEPS < 440)) | (STEPS >= 700))
+        run = Run().log(reward=np.convolve(reward, np.ones(window) / window, "valid"))
+        assert 700 < run.found()[-1].step < 850
+
+    @pytest.mark.parametrize("cuts", [(), range(5, 4000, 7)])
+    def test_the_same_fall_is_told_four_times_and_then_only_if_it_lasts(self, cuts):
+        steps = np.arange(4000)
+        reward = np.where((steps % 300 > 220) | (steps > 3200), 0.2, 0.9) * scatter(4000, 0.05)
+        found = Run().log(reward=reward, cuts=cuts).found()
+        assert [each.step // 300 for each in found] == [0, 1, 2, 3, 11]
+
     @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1000, 0), (100, -200), (10, -5)])
     def test_a_collapse_on_any_scale_lasts_until_the_reward_is_back(self, scale, offset):
         reward = offset + scale * (LEARNING - 0.7 * ((STEPS >= 500) & (STEPS < 800)))

@@ -66,11 +66,51 @@ def test_a_loss_of_any_scale_is_judged():
     assert Run().log(loss=1e-4 * raised(falling(600), 400, 406, 3)).kinds == ["loss_spike"]
 
 
-def test_every_large_spike_counts():
-    loss = falling(3000)
-    for start in range(300, 3000, 300):
-        loss = raised(loss, start, start + 5, 3)
-    assert Run().log(loss=loss).kinds == ["loss_spike"] * 9
+def repeating(shape, period=200, count=COUNT):
+    """The same excursion from point 300 on, with room for another in the last 400."""
+    loss = (1 + 0.2 * np.exp(-np.arange(count) / 40)) * scatter(count, 0.02)
+    for start in range(300, count - 600, period):
+        loss[start : start + len(shape)] *= shape
+    return loss
+
+
+SHAPES = {
+    "spike": [3] * 5,
+    "builds up": [1.5, 2, 3, 3, 2],
+    "restart": 1 + 2 * np.exp(-np.arange(90) / 15),
+    "other data": [3] * 60,
+    "cycle": np.interp(np.arange(120), [0, 60, 120], [1, 2, 1]),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("cuts", [(), range(5, COUNT, 7)])
+def test_the_same_excursion_is_told_four_times(shape, cuts):
+    found = Run().log(loss=repeating(SHAPES[shape]), cuts=cuts).found(*LOSS_KINDS)
+    assert {(each.step - 300) // 200 for each in found} == {0, 1, 2, 3}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_after_those_a_higher_one_a_lasting_one_and_nan_are_told(shape):
+    loss = repeating(SHAPES[shape])
+    for later, kind, by in (
+        (raised(loss, 2600, 2604, 5), IncidentKind.LOSS_SPIKE, 2601),
+        (raised(loss, 2600, None, max(SHAPES[shape])), IncidentKind.LOSS_DIVERGENCE, 2800),
+        (with_values(loss, 2600, 2601, np.nan), IncidentKind.LOSS_NOT_FINITE, 2600),
+    ):
+        assert 2600 <= Run().log(loss=later).found(kind)[-1].step <= by
+
+
+@pytest.mark.parametrize("shape", ["spike", "restart", "other data"])
+def test_higher_excursions_do_not_delay_a_doubling(shape):
+    run = Run().log(loss=raised(repeating(SHAPES[shape]), 2600, None, 2))
+    assert [each.step for each in run.found(*LOSS_KINDS)[-2:]] == [2601, 2619]
+
+
+def test_a_habit_holds_at_any_interval_but_not_over_a_long_calm():
+    assert len(Run().log(loss=repeating([3] * 5, 2500, 20_000)).loss_kinds) == 4
+    loss = np.r_[repeating([3] * 5), scatter(4000, 0.02)]
+    assert Run().log(loss=raised(loss, 6500, 6505, 3)).found(*LOSS_KINDS)[-1].step == 6501
 
 
 def test_small_spikes_that_keep_coming_become_the_runs_habit():
@@ -86,7 +126,7 @@ def test_spikes_that_keep_passing_are_told_only_when_higher_and_hide_no_doubling
     for start in range(300, 1500, 100):
         loss[start : start + 4] *= [3, 3, 8 if start == 1000 else 7 - start / 400, 2]
     found = Run().log(loss=raised(loss, 1600, None, 2), cuts=cuts).found(*LOSS_KINDS)
-    assert [each.step for each in found] == [301, 401, 501, 1002, 1608, 1619]
+    assert [each.step for each in found] == [301, 401, 501, 1002, 1611, 1619]
     assert found[-1].kind is IncidentKind.LOSS_DIVERGENCE
 
 
@@ -237,6 +277,12 @@ def test_a_blow_up_within_the_first_few_points(loss):
     assert Run().log(loss=loss).kinds == ["loss_divergence"]
 
 
+@pytest.mark.parametrize("first", [[0.004, 2], [0, 2.3], [-1.2, -1.3], [0, 0, 90]])
+def test_so_is_one_of_a_loss_that_begins_without_a_scale(first):
+    assert Run().log(loss=[*first, 2e4, 1e7]).kinds == ["loss_divergence"]
+    assert Run().log(loss=[*first, 11, 10.5, 10]).kinds == []
+
+
 def test_a_spike_that_falls_back_only_part_of_the_way_becomes_a_divergence():
     loss = falling(330)
     loss[300:] = 300 + 1e6 * 0.5 ** np.arange(30)
@@ -269,6 +315,17 @@ def test_a_further_rise_during_a_divergence_is_a_further_incident(before, rising
     first, *_, last = run.found(IncidentKind.LOSS_DIVERGENCE)
     assert first.step < len(before) <= last.step
     assert (first.active, last.active) == (False, True)
+
+
+def test_so_is_a_doubling_during_one():
+    loss = np.repeat([2, 5, 10], [100, 120, 60]) * scatter(280, 0.02)
+    first, further = Run().log(loss=loss).found(IncidentKind.LOSS_DIVERGENCE)
+    assert first.step < 220 <= further.step < 240
+
+
+def test_young_losses_that_cross_zero_are_silent():
+    losses = 3 * np.random.default_rng(0).standard_t(3, (60, 100))
+    assert [loss for loss in losses if Run().log(loss=loss).loss_kinds] == []
 
 
 def running_means(batches):

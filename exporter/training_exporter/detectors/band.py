@@ -72,16 +72,11 @@ class Band:
         self._best = inf
         self._first = 0.0  # The highest of the first few values.
         self._lowest = (inf, inf)  # The top and the middle of the window whose top was lowest.
-        self._resumed_at = 0
         self._low = inf
         self._values: list[float] = []
         self._heights: list[float] = []
         self._climbs: list[float] = []
         self._windows: deque[Window] = deque()
-
-    def note_resume(self) -> None:
-        self._resumed_at = self.count
-        self.drift_limit = max(self.drift_limit, self.limits[0])
 
     @property
     def is_steady(self) -> bool:
@@ -158,7 +153,7 @@ class Band:
                 caution * (SEVERAL_FOLD * max(self.start, CHANCE) + noise),
             )
         # The usual level must have halved, because the lowest may be a run of easy batches.
-        if 0 < self._low < noise and self._knows_level() and median(levels) < self.start / 2:
+        if 0 < self._low < noise and self.block >= WINDOW and median(levels) < self.start / 2:
             self.drift_limit = min(self.drift_limit, self._doubled(levels, caution))
 
     def _limit_young_rise(self, caution: float) -> None:
@@ -170,10 +165,6 @@ class Band:
         has_fallen = 0 < base < (1 - TRAINED) * self._first
         if has_fallen and limit < min(now, self.drift_limit):
             self.drift_base, self.drift_limit = base, limit
-
-    def _knows_level(self) -> bool:
-        """Whether each block gives a level of its own, and all of them are of this launch."""
-        return self.block >= WINDOW and self._windows[0].end > self._resumed_at + self.block
 
     def _doubled(self, levels: Sequence[float], caution: float) -> float:
         """The level of a noisy loss is far steadier than its points, so less of a rise shows."""
@@ -271,6 +262,7 @@ class BandScanner:
         band, unlearnt = self.band, self._unlearnt
         limit = band.drift_limit
         if len(unlearnt) >= LONGEST_RUNG and unlearnt[-1] > limit and median(unlearnt) > limit:
+            unlearnt.clear()
             return Stop(index, Breach(0, band.drift_base, limit))
         band.learn(unlearnt[:-lag])
         del unlearnt[:-lag]

@@ -5,11 +5,12 @@ from heapq import nlargest
 from itertools import accumulate
 from math import dist, inf, sqrt
 from operator import sub
-from statistics import fmean
+from statistics import fmean, median
 
 from training_exporter.core.incidents import Track
 from training_exporter.core.vocabulary import IncidentKind, Role
 from training_exporter.detectors.base import Detector, Point, Signal, Symptom, point_of
+from training_exporter.detectors.habit import Excursion, Habit
 from training_exporter.detectors.series import Outline
 
 COLLAPSE = Symptom(IncidentKind.REWARD_COLLAPSE, "fall")
@@ -28,6 +29,7 @@ FLAT = 1 / 8
 SHARE = 0.5  # Of the gain since the start, and of the level without that gain.
 NOISES = 2.0
 CLEAR = 1.5  # A fall that is this many times beyond chance may be that much less of the level.
+OUTLIER = 4.0  # Times the usual bend from part to part.
 
 
 class RewardCollapse(Detector):
@@ -40,17 +42,18 @@ class RewardCollapse(Detector):
         self._step = -inf
         self._start: float | None = None
         self._recovered: float | None = None  # While collapsed, the level at which it is over.
-        self._since = 0
+        self._since = self._count = 0
+        self._habit, self._fall, self._held = Habit(), Excursion(0, 0, 0, 0), 0.0
 
     def feed_track(self, track: Track) -> Iterator[Signal]:
         points = zip(track.steps.tolist(), track.values.tolist(), strict=True)
         for index, (step, value) in enumerate(points):
             if step < self._step:  # An earlier checkpoint has yet to reach the level held.
-                self._outline, self._start = Outline(), None
+                self._outline, self._start, self._habit.rolled_back = Outline(), None, self._count
                 if step < self._since:
                     self._recovered = None
                     yield COLLAPSE.ends(point_of(track, index))
-            self._step = step
+            self._step, self._count = step, self._count + 1
             if self._outline.add(step, value):
                 yield from self._judge(point_of(track, index))
 
@@ -73,6 +76,7 @@ class RewardCollapse(Detector):
             if min(parts[-STAYS:]) > self._recovered:
                 # The fall must not count as the run's usual wandering.
                 self._recovered, self._outline = None, Outline()
+                self._habit.passed.append(self._fall)
                 yield COLLAPSE.ends(at)
         elif len(earlier) >= HELD:
             held = _held(earlier)
@@ -88,7 +92,12 @@ class RewardCollapse(Detector):
             ):
                 self._recovered = (held + max(recent)) / 2
                 self._since = outline.steps[starts[-stays]]
-                yield COLLAPSE.begins(at._replace(value=fmean(recent)), held, self._since)
+                depth, self._held = held - fmean(recent), held
+                self._fall = Excursion(self._count, self._count, depth, depth, is_grave=True)
+        if self._recovered is not None:
+            self._fall.extend(self._count, self._held - fmean(recent))
+            if parts[-1] < self._recovered and not self._habit.excuses(self._fall):
+                yield COLLAPSE.begins(at._replace(value=fmean(recent)), self._held, self._since)
 
 
 def _held(parts: list[float]) -> float:
@@ -120,11 +129,14 @@ def _wandering(
     away = next(count for count, part in enumerate(reversed(parts), 1) if part >= held)
     before = parts[: len(parts) + 1 - away]
     bends = [abs(a - 2 * b + c) for a, b, c in zip(before, before[1:], before[2:], strict=False)]
-    walk = fmean(bends or [0]) * sqrt(away) * (1.5 if is_smoothed else 0.5)  # A trend adds nothing.
+    bends = [min(bend, OUTLIER * median(bends)) for bend in bends]  # One dip adds little,
+    walk = fmean(bends or [0]) * sqrt(away) * (1.5 if is_smoothed else 0.5)  # and a trend nothing.
     scatter = dist(means[1:], means[:-1]) / sqrt(len(means) * width)
     # A few moves may be alike by chance. Scatter is known from every point.
     caution = 1 + 4 / max(len(bends), 1 if is_smoothed else HELD)
     if is_smoothed:  # Its single points are levels too.
         before = means[: len(means) - (stays + away - 1) * width]
-    dip = max(map(sub, accumulate(before, max), before))
+    half = (stays + away - 1) * (width if is_smoothed else 1) // 2  # Of this fall's length.
+    tops = (max(before[at : at + half]) for at in range(len(before)))  # Without briefer dips.
+    dip = max(map(sub, accumulate(before, max), tops))
     return max(caution * NOISES * max(walk, scatter), dip)

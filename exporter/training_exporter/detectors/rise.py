@@ -1,8 +1,7 @@
 """`loss_spike` and `loss_divergence`: the loss leaves its band, and does or does not come back."""
 
-from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf, isnan, nan
 from statistics import median
 from typing import NamedTuple
@@ -16,14 +15,12 @@ from training_exporter.detectors.band import (
     LARGEST_START,
     LEVEL_OF_START,
     LONGEST_RUNG,
-    MEMORY,
-    RECORD_HEADROOM,
     SEVERAL_FOLD,
-    WINDOW,
     BandScanner,
     Breach,
 )
 from training_exporter.detectors.base import Detector, Point, Signal, Symptom, point_of
+from training_exporter.detectors.habit import Excursion, Habit
 from training_exporter.detectors.running_mean import RunningMean
 
 SPIKE = Symptom(IncidentKind.LOSS_SPIKE, "rise")
@@ -39,7 +36,7 @@ AT_REST = 500  # A diverged loss that has been steady this long has found its ne
 SETTLING = 5  # After a resume, these show the checkpoint's own level.
 
 FAR_ABOVE = 10.0  # Times the band. A spike that is left there has not recovered, falling or not.
-HABIT = 3  # This many spikes close together are the run's way.
+RELAPSE = 1.75  # Times a diverged loss's steady level, so that noise does not hide a doubling.
 # Steps that go back more often than this are several writers under one tag, not launches.
 FEWEST_POINTS = 20
 NEARLY = 0.9
@@ -50,14 +47,6 @@ class Resume(NamedTuple):
     carries_on: bool  # The same tag, at about the step it had reached.
 
 
-class Passed(NamedTuple):
-    """A spike that went away by itself."""
-
-    at: int
-    height: float
-    points: int
-
-
 @dataclass(slots=True)
 class Rise:
     """The incident under way."""
@@ -65,9 +54,9 @@ class Rise:
     start_step: int
     level: float
     recovered: float  # It is over below this.
-    values: list[float] = field(default_factory=list)
-    usual: float = -inf  # A spike is not told while it stays below this,
-    patience: int = 0  # for up to this many points.
+    excursion: Excursion
+    values: list[float] = field(default_factory=list)  # The latest.
+    is_told: bool = False
     peak: float = -inf  # A spike's highest median; the level at which a divergence came to rest.
     steady: float = nan  # The lowest level that a divergence has held,
     relapse: float = inf  # and the one above which it is a further divergence.
@@ -88,8 +77,8 @@ class LossRise(Detector):
         self._divergence: Rise | None = None
         self._resume: Resume | None = None
         self._settling: list[float] = []
-        self._passed: deque[Passed] = deque(maxlen=WINDOW)
-        self._count = self._opened = 0  # Points before the stretch in hand, and the latest rise.
+        self._habit = Habit()
+        self._count = self._now = 0  # Points before the stretch in hand, and the point in hand.
         self._steps: list[int] = []  # Of the points just before the stretch in hand.
 
     def relaunch(self) -> None:
@@ -108,12 +97,14 @@ class LossRise(Detector):
 
     def _judge(self, track: Track, values: list[float], index: int, stop: int) -> Iterator[Signal]:
         while index < stop:
+            self._now = self._count + index
             if self._resume:
                 yield from self._settle(self._resume, point_of(track, index), values[index])
             elif self._spike:
                 yield from self._follow_spike(self._spike, point_of(track, index), values[index])
             else:
                 index, breach, learnt = self._scanner.scan(values, index, stop)
+                self._now = self._count + index
                 if breach:
                     yield from self._open(breach, track, index)
                 elif learnt and self._divergence:
@@ -128,45 +119,43 @@ class LossRise(Detector):
             return
         at, first = point_of(track, index), index - max(breach.points - 1, 0)
         start_step = int(track.steps[first]) if first >= 0 else self._steps[first]
-        rise = Rise(start_step, breach.level, breach.level + 0.75 * (breach.limit - breach.level))
-        if breach.points:
-            rise.values, self._spike = [at.value] * 2, rise
-            self._opened = self._count + index
-            rise.usual, rise.patience = self._tolerance(rise.level)
-            if at.value > rise.usual:
-                yield SPIKE.begins(at, rise.level, start_step)
-        else:
+        height, recovered = at.value - breach.level, (breach.level + 3 * breach.limit) / 4
+        excursion = Excursion(self._now - 2, self._now, height, height, not breach.points)
+        rise = Rise(start_step, breach.level, recovered, excursion, [at.value])
+        if not (breach.points or self._habit.excuses(excursion)):
             yield from self._diverge(rise, at)
+            return
+        self._spike = rise
+        yield from self._follow_spike(rise, at, at.value)
 
-    def _tolerance(self, level: float) -> tuple[float, int]:
-        """Nobody is woken for a spike that undoes little training, or is like those that passed."""
-        start = self._scanner.band.start
-        height, points = min(LEVEL_OF_START * min(start, LARGEST_START), level), BRIEF
-        passed = [each for each in self._passed if self._opened - each.at < MEMORY]
-        if len(passed) >= HABIT:
-            height = max(height, RECORD_HEADROOM * sorted(each.height for each in passed)[-HABIT])
-            points = max(each.points for each in passed)
-        return min(level + height, start), points
+    def _is_quiet(self, spike: Rise, age: int) -> bool:
+        """Nobody is woken for a rise that undoes little training, or is like those that passed."""
+        start, height = self._scanner.band.start, spike.excursion.size
+        little = min(LEVEL_OF_START * min(start, LARGEST_START), spike.level, start - spike.level)
+        is_grave = age >= LASTING or spike.level + height > start
+        is_slight = age <= BRIEF and height <= little
+        return is_slight or self._habit.excuses(replace(spike.excursion, is_grave=is_grave))
 
     def _follow_spike(self, spike: Rise, at: Point, value: float) -> Iterator[Signal]:
         if isnan(value):  # Another kind's incident takes over.
             yield self._end_spike(at)
             return
-        spike.values.append(value)
-        age = len(spike.values)
-        if value > (spike.usual if age <= spike.patience else spike.recovered):
+        spike.values = [*spike.values[1 - RECOVERY :], value]
+        age = spike.excursion.extend(self._now, value - spike.level)
+        if not spike.is_told and value > spike.recovered and not self._is_quiet(spike, age):
+            spike.is_told = True
             yield SPIKE.begins(at, spike.level, spike.start_step)
         if age < RECOVERY:
             return
-        now = median(spike.values[-RECOVERY:])
+        now = median(spike.values)
         spike.peak = max(spike.peak, now)
         falling = now - spike.level < 0.8 * (spike.peak - spike.level)
         limit = self._scanner.band.limits[0]
         stays = age >= LASTING and now > limit and (not falling or now > FAR_ABOVE * abs(limit))
         if max(now, value) <= spike.recovered:
             yield self._end_spike(at)
-            self._passed.append(Passed(self._opened, max(spike.values) - spike.level, age))
-        elif stays or age >= LONGEST_SPIKE:
+            self._habit.passed.append(spike.excursion)
+        elif spike.is_told and (stays or age >= LONGEST_SPIKE):
             yield self._end_spike(at)
             yield from self._diverge(spike, at)
 
@@ -178,10 +167,11 @@ class LossRise(Detector):
         """Starts a new band too, so that the run is still watched at its new level."""
         if self._divergence is None:
             self._healthy = self._scanner
-        signal = DIVERGENCE.begins(at, rise.level, rise.start_step)
         is_further = self._divergence is not None or at.value > SEVERAL_FOLD * abs(rise.level)
-        yield signal._replace(anew=is_further)
-        self._divergence = Rise(rise.start_step, rise.level, rise.recovered)
+        yield DIVERGENCE.begins(at, rise.level, rise.start_step)._replace(anew=is_further)
+        self._divergence = replace(
+            rise, peak=-inf, excursion=replace(rise.excursion, is_grave=True)
+        )
         self._start_afresh()
 
     def _follow_divergence(self, divergence: Rise, at: Point) -> Iterator[Signal]:
@@ -189,6 +179,7 @@ class LossRise(Detector):
         band = self._scanner.band
         if band.count >= AT_REST and divergence.peak == -inf:
             divergence.peak = band.level
+        divergence.excursion.extend(self._now, at.value - divergence.level)
         halfway = (divergence.level + divergence.peak) / 2
         if band.count < RECOVERY:
             return
@@ -199,12 +190,13 @@ class LossRise(Detector):
             if level <= min(divergence.recovered, self._healthy.band.limits[-1]):
                 self._scanner = self._healthy.resumed()
             self._healthy = self._scanner
+            self._habit.passed.append(divergence.excursion)
             yield DIVERGENCE.ends(at)
         elif band.level > divergence.relapse:
-            steady = divergence.steady
-            yield from self._diverge(Rise(at.step, steady, divergence.recovered), at)
+            further = Rise(at.step, divergence.steady, divergence.recovered, divergence.excursion)
+            yield from self._diverge(further, at)
         elif band.is_steady:
-            relapse = max(SEVERAL_FOLD * abs(band.level), band.limits[0])
+            relapse = max(RELAPSE * abs(band.level), band.limits[0])
             if relapse < divergence.relapse:
                 divergence.steady, divergence.relapse = band.level, relapse
 
@@ -215,9 +207,8 @@ class LossRise(Detector):
         if len(self._settling) < SETTLING:
             return
         self._resume, now, band = None, median(self._settling), self._scanner.band
-        band.note_resume()
-        if not resume.carries_on:  # Going back may have been meant to cure them.
-            self._passed.clear()
+        if not resume.carries_on:
+            self._habit.rolled_back = self._now
 
         def is_over(rise: Rise) -> bool:
             return now <= rise.recovered or resume.step < rise.start_step
