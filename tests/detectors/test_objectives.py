@@ -196,6 +196,12 @@ class TestReward:
             rewards = random.binomial(32, np.where(STEPS[:40] < healthy, 0.7, 0.02), (20, 40)) / 32
             assert least <= sum(bool(Run().log(reward=each).kinds) for each in rewards) <= most
 
+    def test_a_lucky_start_after_a_restart_is_no_level_that_was_held(self):
+        run = Run().log(reward=np.full(40, 0.2) + 0.01 * NOISE[:40]).relaunch()
+        lucky = np.where(STEPS[:40] < 7, 0.9, 0.2) + 0.05 * NOISE[:40]
+        assert run.log(steps=STEPS[:40], reward=lucky).kinds == []
+        assert Run().log(reward=lucky).kinds == ["reward_collapse"]
+
     def test_a_restart_is_not_held_to_the_old_level(self):
         run = Run().log(reward=LEARNING).relaunch().log(steps=STEPS, reward=LEARNING)
         assert run.kinds == []

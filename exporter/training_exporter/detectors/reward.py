@@ -81,8 +81,8 @@ class RewardCollapse(Detector):
         elif len(earlier) >= HELD:
             held = _held(earlier)
             first = min(self._start, max(earlier))
-            if not is_smoothed and first - held > held - max(recent):
-                held = first  # A pretrained policy held that level before the run.
+            if not (is_smoothed or self._habit.rolled_back) and first - held > held - max(recent):
+                held = first  # A pretrained policy held it. After a restart it may be luck.
             fall = (held - max(recent)) / self.margin
             least = SHARE * min(abs(self._start), abs(held))
             is_far = fall > max(SHARE * (held - self._start), least / CLEAR)
