@@ -21,8 +21,13 @@ class Root:
 def parse_roots(arguments: Iterable[str], config: Config) -> list[Root]:
     origins = {_absolute(path): origin for path, origin in config.origins.items()}
     roots: dict[str, Root] = {}
-    for argument in arguments:
-        name, given = _split(argument)
+    named = list(map(_split, arguments))
+    # A file that the config names is read whatever it holds, also when only its folder is given.
+    folders = tuple(os.path.join(_absolute(given), "") for _, given in named)
+    for name, given in map(_split, config.paths):
+        if _absolute(given).startswith(folders) and os.path.isfile(_absolute(given)):
+            named.append((name, given))
+    for name, given in named:
         path = _absolute(given)
         origin = origins.get(path) or config.origin or socket.gethostname()
         roots.setdefault(path, Root(path, given, name, origin, len(roots)))

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -15,7 +16,9 @@ from training_exporter.core.text import mask_secrets, shorten
 from training_exporter.core.vocabulary import Role
 from training_exporter.files.screen import read_head
 from training_exporter.formats.catalog import CONSOLE, FILE_KINDS
-from training_exporter.formats.roles import TagKey, is_evaluation, is_housekeeping
+from training_exporter.formats.console.recognition.keys import counter_of
+from training_exporter.formats.console.recognition.matching import TIMESTAMP
+from training_exporter.formats.roles import TagKey, is_evaluation, is_housekeeping, stated_role
 from training_exporter.formats.tables.columns import describe
 from training_exporter.formats.tables.screening import counted_tags, is_named_like_metrics
 
@@ -26,13 +29,22 @@ _LEAST_LINES = 3
 _LIKE_A_LOSS = re.compile(
     "loss|cost|err|obj|nll|elbo|energy|^(?:j|l|ce|total)$", re.IGNORECASE
 ).search
-# These are meant to rise, so as the loss they would page for a divergence.
-_LIKE_A_SCORE = re.compile(
-    r"psnr|ssim|iou|dice|au[cr]|f1|bleu|rouge|precision|recall|score", re.IGNORECASE
+_SURELY_A_LOSS = re.compile("loss|train|learn", re.IGNORECASE).search
+# Scores and clocks are meant to rise, so as the loss they would page for a divergence.
+_LIKE_NO_LOSS = re.compile(
+    r"psnr|ssim|iou|dice|au[cr]|f1|bleu|rouge|precision|recall|score|time|elapsed|took|speed",
+    re.IGNORECASE,
 ).search
-_COUNTER = re.compile(r"(?i)\b(?:step|iter(?:ation)?|epoch|batch|update|round)s?\W{0,3}(?=\d)")
-_DECIMAL = r"-?\d+\.\d+(?:[eE][-+]?\d+)?"
-_LABELLED = re.compile(rf"([^\W\d]\w{{0,40}}[^\w\n]{{1,6}}?){_DECIMAL}")
+_COUNT = r"(?P<count>\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?!\.?\d)"
+_NUMBERED = re.compile(
+    rf"(?P<before>(?P<word>[^\W\d]{{1,20}})\W{{0,3}}){_COUNT}(?P<after> ?[步轮])?"
+)
+_OPENING = re.compile(rf"(?P<before>[\[#(]?){_COUNT}(?P<after>[\]):]|(?=\s))")
+_LABELLED = re.compile(
+    r"(?P<label>(?P<name>(?:[^\W\d]{1,20}'s )?[^\W\d]\w{0,40})[^\w\n]{1,6}?)"
+    r"(?P<number>-?\d+\.\d+(?:[eE][-+]?\d+)?)(?!\.\d)"
+)
+_ANY_NUMBER = "[-+.0-9A-Za-z]+"
 
 
 class Advice(NamedTuple):
@@ -66,9 +78,7 @@ def _for_run(run: RunSnapshot) -> Advice | None:
     with_role = {value.tag for value in run.values.values()}
     tags = [tag for tag in run.scalars if tag not in with_role]
     if run.step and (tags := _likeliest_losses(tags)):
-        match = re.sub(r"[*{}]", "?", run.run)
-        config = f"runs: [{{match: {_quoted(match)}, roles: {{loss: {_quoted(tags[0])}}}}}]"
-        return Advice(run.run, f"has steps but no loss. {_choice(tags)}", config)
+        return Advice(run.run, f"has steps but no loss. {_choice(tags)}", _rule(run.run, tags[0]))
     for path in filter(_is_log, run.files):
         if advice := _for_log(path):
             return advice
@@ -83,40 +93,59 @@ def _for_table(path: str) -> Advice | None:
         return None
     name = readable_name(path)
     finding = f"looks like a table of metrics, but was not taken for a run. {_choice(tags)}"
-    return Advice(
-        name, finding, f"{{paths: [{_quoted(name)}], roles: {{loss: {_quoted(tags[0])}}}}}"
-    )
+    # Under a name of its own, so that no other run loses its loss.
+    run = re.sub(r"[^\w.-]", "_", os.path.basename(os.path.dirname(name))) or "table"
+    return Advice(name, finding, f"{{paths: [{_quoted(f'{run}={name}')}], {_rule(run, tags[0])}}}")
+
+
+def _rule(run: str, loss: str) -> str:
+    match = re.sub(r"[*{}]", "?", run)
+    return f"runs: [{{match: {_quoted(match)}, roles: {{loss: {_quoted(loss)}}}}}]"
 
 
 def _for_log(path: str) -> Advice | None:
-    """Looks for lines that repeat with a counter and a labelled number."""
-    patterns: dict[str, list[str]] = {}
+    """Looks for lines that repeat with a rising counter and labelled numbers."""
+    is_named_so = "train" in os.path.basename(path).lower()
+    found: defaultdict[tuple[str, str], list[tuple[int, float, str]]] = defaultdict(list)
     for line in decode(_head(path)).splitlines():
-        if counter := _COUNTER.search(line):
-            labels = [found[1] for found in _LABELLED.finditer(line[:1000], counter.end())]
-            if label := min(labels, key=lambda one: not _LIKE_A_LOSS(one.strip(" :=")), default=""):
-                step, loss = (_literal(text) for text in (counter[0], label))
-                pattern = rf"{step}(?P<step>\d+).*?\b{loss}(?P<loss>[-+.\w]+)"
-                patterns.setdefault(pattern, []).append(line)
-    pattern = max(patterns, key=lambda one: len(patterns[one]), default="")
-    if len(patterns.get(pattern, ())) < _LEAST_LINES:
+        quiet = TIMESTAMP.sub(lambda stamp: "|" * len(stamp[0]), line[:1000])
+        named = next((one for one in _NUMBERED.finditer(quiet) if _names_counter(one)), None)
+        if not (counter := named or _OPENING.match(quiet)):
+            continue
+        step = rf"{_literal(counter['before'])}(?P<step>\d[\d,]*){_literal(counter['after'] or '')}"
+        for value in _LABELLED.finditer(quiet):
+            if named or is_named_so or _SURELY_A_LOSS(value["name"]):
+                loss = rf"(?<![A-Za-z_]){_literal(value['label'])}(?P<loss>{_ANY_NUMBER})"
+                parts = (step, loss) if counter.start() < value.start() else (loss, step)
+                point = int(counter["count"].replace(",", "")), float(value["number"]), line
+                found[value["name"], ".*?".join(parts)].append(point)
+    curves = {
+        key: points
+        for key, points in found.items()
+        if len({count for count, _, _ in points}) >= _LEAST_LINES
+    }
+    if not curves:
         return None
-    example = shorten(mask_secrets(patterns[pattern][0].strip()), 120)
+    best = min(curves, key=lambda k: _unlikeness(k[0], curves[k][-1][1] < curves[k][0][1]))
+    example = shorten(mask_secrets(curves[best][0][2].strip()), 120)
     finding = f"looks like a training log, but no loss was read from `{example}`."
-    return Advice(readable_name(path), finding, _patterns(pattern))
+    return Advice(readable_name(path), finding, _patterns(best[1]))
+
+
+def _names_counter(numbered: re.Match[str]) -> bool:
+    word = numbered["word"].lower()
+    return bool(counter_of(word) or numbered["after"] or word in ("gen", "generation"))
 
 
 def _likeliest_losses(tags: Iterable[str]) -> list[str]:
     kept = [tag for tag in tags if not is_housekeeping(TagKey("", tag))]
-    kept = [tag for tag in kept if not describe((tag,)).counters]
-    return sorted(
-        kept,
-        key=lambda tag: (
-            bool(_LIKE_A_SCORE(tag)),
-            is_evaluation(TagKey("", tag)),
-            not _LIKE_A_LOSS(tag),
-        ),
-    )
+    return sorted((tag for tag in kept if not describe((tag,)).counters), key=_unlikeness)
+
+
+def _unlikeness(tag: str, falls: bool = True) -> tuple[bool, ...]:
+    key = TagKey("", tag)
+    is_other = stated_role(key) not in (None, Role.LOSS, Role.EVAL_LOSS) or _LIKE_NO_LOSS(tag)
+    return bool(is_other), is_evaluation(key), not _LIKE_A_LOSS(tag), not falls
 
 
 def _choice(tags: Sequence[str]) -> str:

@@ -78,11 +78,12 @@ def screen(name: str, head: bytes, is_all: bool) -> Glance:
 
 
 def counted_tags(head: bytes) -> list[str]:
-    """The columns of values, if this is a table whose steps or epochs advance."""
+    """The columns of values, if this is a table whose steps, epochs or rows of losses advance."""
     rows, points, counter = _read(whole_lines(head, is_all=False))
-    if counter is None or not points or not _advances(points) or _is_foreign(rows, points):
+    if not points or not _advances(points) or _is_foreign(rows, points):
         return []
-    return list({tag: None for point in points for tag in point.values if tag != counter.name})
+    own = counter and counter.name
+    return list({tag: None for point in points for tag in point.values if tag != own})
 
 
 def _read(lines: Sequence[str]) -> tuple[list[Row], list[Point], Counter | None]:
