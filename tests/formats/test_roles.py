@@ -142,6 +142,19 @@ def test_mindformers_times_are_milliseconds_and_its_throughput_is_samples(world)
     assert roles["samples_per_second"] == ("throughput", 500)
 
 
+@pytest.mark.parametrize(
+    ("loser", "winner"),
+    [
+        ("正则损失", "图像分类损失"),
+        ("l2_loss", "xent_loss"),
+        ("l_pix", "Ltotal"),
+        ("err", "均方误差"),
+    ],
+)
+def test_the_whole_or_the_task_is_the_loss(world, loser, winner):
+    assert roles_of(world, [loser, winner])["loss"][0] == winner
+
+
 def test_steps_per_second_become_a_duration(world):
     assert roles_of(world, ["global_step/sec"]) == {
         "step_duration_seconds": ("global_step/sec", 0.002)

@@ -98,7 +98,8 @@ _FRAMEWORK_TAGS = (
 )
 
 _WORD = re.compile(
-    r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|训练|验证|测试|评估|损失|学习率|准确率|梯度|范数|奖励|[^\W\d_]"
+    r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|训练|验证|测试|评估|损失|学习率|准确率|梯度|范数|奖励"
+    r"|辅助|蒸馏|正则|任务|[^\W\d_]"
 )
 _GLUED_LOSS = re.compile(r"(?<=[a-z])(?<!\bg)(?<!_g)(?=loss)")  # `logloss`, but not `gloss`.
 _EVALUATION = _words("val valid validation eval evaluation test testing dev 验证 测试 评估")
@@ -116,10 +117,10 @@ _NEUTRAL = (
 _POLICY = _words("policy pi pg actor g gen generator generated")
 _OPPONENT = _words("d dis disc discriminator")
 _TOTAL = _words("total tot sum overall combined 总")
-_MAIN = _words("task ce cross nll")
+_MAIN = _words("task ce cross nll xent 任务")
 _AUXILIARY = _words(
     "aux auxiliary kd distill distillation reg regularization regularisation penalty kl kld ent"
-    " entropy balance balancing router gate z commit commitment wd sparsity"
+    " entropy balance balancing router gate z commit commitment wd sparsity 辅助 蒸馏 正则"
 )
 _ERRORS = _words("mse rmse mae")  # Without a word for training, these are often only reported.
 _PAIRWISE = _words("chosen rejected margin margins")
@@ -191,7 +192,9 @@ _WORD_RULES = [
 ]
 # Names that say what is measured instead of its role, once the neutral words are taken off.
 _MEASURES = {
-    Role.LOSS: re.compile(r"mse|recon|nll|xent|b?ce|cross entropy|err [gd]|g (?:a|gan)"),
+    Role.LOSS: re.compile(
+        r"mse|均 方 误 差|recon|nll|xent|b?ce|cross entropy|err [gd]|g (?:a|gan)"
+    ),
     Role.ACCURACY: re.compile(r"top|(?:m ap|map)(?: b)?"),
 }
 # What some call their loss, and others anything. Beside these words, only neutral ones may stand.
@@ -199,7 +202,7 @@ _STAND_INS = re.compile(
     r"(?:(?:sum |root )?squared? |abs(?:olute)? |recon\w* )?err(?:or)?|obj(?:ective)?(?: value)?"
     r"|(?:cur|current) cost|cost|criterion|huber|smooth l|bp[bc]|[lj]|误 差"
 )
-_SHORT_FOR_LOSS = re.compile(r"(?:^|(?<=/))l_(?!rate|norm|inf)(?=[a-z])", re.IGNORECASE)  # `l_pix`
+_SHORT_FOR_LOSS = re.compile(r"(?i)(?<![^/])l(?:_(?!rate|norm|inf)(?=[a-z])|(?=total))")  # `l_pix`
 _TRAINING_PREFIX = re.compile(
     r"^(?:train(?:ing)?[_/.]?|trn?_|fine_?tun(?:e|ing)_|(?:训练|訓練|훈련|학습)集?_?)"
 )

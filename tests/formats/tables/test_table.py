@@ -10,6 +10,7 @@ from training_exporter.core.observations import Ending, Plan
 from training_exporter.core.vocabulary import Cause
 from training_exporter.files.listing import Glance
 from training_exporter.formats.catalog import CONSOLE
+from training_exporter.formats.tables.rows import header_in
 from training_exporter.formats.tables.table import FORMAT
 
 
@@ -138,3 +139,8 @@ def test_a_log_of_pairs_is_no_table():
 def test_a_log_that_is_a_table_of_losses_alone():
     assert series("loss\tadv_loss\n0.5\t7\n0.25\t6\n", format_=CONSOLE) == [(1, 0.5), (2, 0.25)]
     assert series("Using MSE loss, lr\nstep 4 loss 0.5\n", format_=CONSOLE) == [(4, 0.5)]
+
+
+def test_a_name_of_two_words_is_one_column_where_spaces_part_them():
+    header = header_in("Epoch #   Train Loss   Loss (val)   lr")
+    assert header.names == ("Epoch #", "Train Loss", "Loss (val)", "lr")

@@ -202,7 +202,11 @@ class Interpreter:
         if found.epochs and (not emitter.step or self.may_relaunch):
             self._heading.epochs = found.epochs
         is_over = found.is_sign_off and self._may_be_over(text)
+        # A handler or a `finally` prints these too.
+        is_cut_short = ending and not found.is_early_stop and self._is_short_of_plan()
+        is_setting = found.is_early_stop and emitter.step is None
         is_finish = found.is_finish and not (found.is_timing and ending)
+        is_finish &= not (is_cut_short or is_setting)
         if is_finish or (is_over and not (found.may_be_of_epoch and self._epoch() < 2)):
             self.may_relaunch = False
             emitter.finish(text, time, writer)
@@ -230,5 +234,9 @@ class Interpreter:
             if heading.epochs:
                 return (heading.epoch or 0) >= heading.epochs - 1 + heading.first_epoch
             return self._inferred_at != emitter.step or "train" in words.lower()
-        unprinted = max(1, self.metric_lines.stride, emitter.planned * _UNPRINTED_SHARE)
-        return emitter.step + unprinted >= emitter.planned
+        return not self._is_short_of_plan()
+
+    def _is_short_of_plan(self) -> bool:
+        planned = self.emitter.planned or 0
+        unprinted = max(1, self.metric_lines.stride, planned * _UNPRINTED_SHARE)
+        return (self.emitter.step or 0) + unprinted < planned

@@ -14,6 +14,8 @@ from training_exporter.formats.trainer.parsing import number
 Row = Mapping[str, object]
 
 _SEPARATORS = ",;\t| "
+# Where spaces part the columns, `Train Loss` and `Loss (val)` are still one name each.
+_SPACED_NAME = re.compile(r"(?i)(?:(?:train|val|test|eval)[a-z]* (?=loss|acc))?\S+(?: [(#]\S*)?")
 _MAX_DEPTH = 3
 _WRAPPERS = ("metrics", "data", "logs", "values", "scalars", "stats")
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
@@ -78,7 +80,8 @@ def header_in(line: str) -> Header | None:
     """If the line names a step, an epoch or a loss among other columns."""
     line = line.lstrip("# ")
     for separator in _SEPARATORS:
-        names = tuple(cell.strip() for cell in _cells(line, separator))
+        cells = _SPACED_NAME.findall(line) if separator == " " else _cells(line, separator)
+        names = tuple(cell.strip() for cell in cells)
         if len(names) < 2 or any(number(name) is not None for name in names[:2]):
             continue
         if separator == " " and re.search("[:=,;]", line):

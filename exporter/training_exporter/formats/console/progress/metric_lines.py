@@ -22,6 +22,7 @@ _MAX_RANKS, _MAX_SETTINGS = 4096, 256
 # More lines of one step than this, or further apart, are hardly those of ranks.
 _LINES_OF_A_STEP, _SECONDS_OF_A_STEP = 16, 30
 _EVALUATED = (keys.LOSS, "accuracy")
+_OF_WHOLE_RUN = ("step", "iter", "global")
 _IN_HEADING = re.compile(r"learning_rate|time|elapsed", re.IGNORECASE)
 _IS_OVER = re.compile(rb"done|finish|complete|\bend", re.IGNORECASE)
 _SAYS_TRAINING = re.compile(rb"\btrain(?:ing)?[ _](?:epoch|loss)", re.IGNORECASE)
@@ -159,7 +160,7 @@ class MetricLines:
     ) -> NewLaunch | None:
         counter, has_ended = self.counter, self._emitter.ending is not None
         if counter is None or layout.counter != self.counter_name:
-            if counter and has_ended:
+            if (counter and has_ended) or self._follows_other_job(layout, position):
                 return NewLaunch(position)
             counter = self._begin(layout)
         now, front = (position.epoch or 0, position.count), (counter.epoch or 0, counter.count)
@@ -177,6 +178,14 @@ class MetricLines:
         is_just_behind = 0 < counter.count - position.count <= self.stride
         is_another_rank = is_just_behind and position.epoch == counter.epoch and not has_ended
         return None if is_another_rank else NewLaunch(position)
+
+    def _follows_other_job(self, layout: LineLayout, position: Position) -> bool:
+        """Whether a new kind of line counts from below where other losses had come to."""
+        bars, emitter = self._bars, self._emitter
+        is_bar_over = emitter.has_finished and (bars.shows_loss or bars.is_single_pass)
+        had_loss = self._has_training_loss if self.counter else is_bar_over
+        is_behind = position.count < (emitter.step or 0) and position.epoch is None
+        return had_loss and is_behind and layout.counter in _OF_WHOLE_RUN and not position.total
 
     def _record_step(
         self, counter: StepCounter, layout: LineLayout, line: bytes, position: Position, time: float

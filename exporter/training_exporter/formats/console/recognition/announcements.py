@@ -29,8 +29,9 @@ _FINISHED = CuedRegex(
     r"|end(?:ed|s)?|over|succe(?:eded|ssful)|concluded|terminated normally)"
     r"|(?:successfully )?(?:finish(?:ed|ing)?|done(?: with)?|completed|end(?: of|ed)?) "
     r"(?:the |all )?(?:model )?(?:train(?:ing)?|fine-?tuning)"
-    r"|(?:模型|预|全部)?(?:训练|訓練)(?:全部|已经?)?(?:完成|结束|結束|完毕)"
-    r"|(?:\w+ )?model trained|entrenamiento (?:completado|finalizado|terminado)"
+    r"|(?:模型|预|全部)?(?:训练|訓練)(?:全部|已经?)?(?:完成|结束|結束|完毕)|完成(?:模型)?训练"
+    r"|(?:\w+ )?model trained|successfully trained(?: the)? model"
+    r"|entrenamiento (?:completado|finalizado|terminado)"
     r"|treinamento (?:concluído|finalizado)|entraînement terminé|training abgeschlossen"
     r"|(?:training|pelatihan) selesai"
     r"|\wбучение (?:завершено|окончено)|huấn luyện hoàn (?:tất|thành)|eğitim tamamlandı"
@@ -42,8 +43,11 @@ _FINISHED = CuedRegex(
 # The `3 of 10` in "Training finished. Epoch 3 of 10". Before a time it is a date.
 _PART = re.compile(r"(?<![\d./-])(\d{1,15}) ?(?:/|of) ?(\d{1,15})(?![\d./]| \d\d:)", re.I)
 _RESULT = re.compile(r"best|early|acc|correct|sav|最佳", re.IGNORECASE)
+_NAMES_EPOCH = re.compile(r"(?:finished|done|completed?)[.,:] epoch\W{1,3}\d", re.IGNORECASE)
 _OF_ONE_PART = CuedRegex(
-    "epoch|fold|轮", r"(?:epoch|fold)\W{0,3}\d.{0,20}(?:train|finish|done)|轮.{0,4}训练"
+    "epoch|fold|轮",
+    r"(?:epoch|fold)\W{0,3}\d.{0,20}(?:train|finish|done)|轮.{0,4}训练"
+    r"|(?:start|beginn?|enter)(?:ing)? (?:the )?(?:next )?(?:epoch|fold)",
 )
 _ALL_EPOCHS_DONE = CuedRegex("epochs completed in", r"^\d+ epochs completed in")
 _EARLY = (
@@ -51,8 +55,11 @@ _EARLY = (
 )
 # A bare "Stopping training" may as well follow an error, so it needs a good reason beside it.
 _STOPS = CuedRegex(
-    "stop|早停|ending train",
+    "stop|早停|提前|ending train",
     rf"(?:{_AFTER_PREFIX}|[.!] |Training ){_EARLY}[.!！。]*\s*$|早停触发"
+    r"|\[early[ -]?stop\] "
+    r"|提前(?:[停终]止|结束)(?:训练)?\W*$|早停于|轮早停|早停[:：] ?(?:验证|连续)"
+    rf"|{_EARLY}(?: \(patience ?=? ?\d+\)\W*$|\] stop)"
     rf"|{_EARLY}(?:(?: was| is)? (?:triggered|activated|reached|due to|because|as|since)\b"
     r"|[.!, ]{1,8}(?:at|after|on|in|@) (?:(?:epoch|step|iter\w*):? \d|\d+\b(?!/))"
     r"|(?:[.!！,，:]{1,3}| with| \() ?(?:best|no|val|训练|stopping|ending))"
@@ -62,7 +69,8 @@ _STOPS = CuedRegex(
     r"|\bTraining stopped\W{1,3}(?:due to |by )?(?:early[ -]stop|no improvement)",
 )
 _NO_STOP = re.compile(
-    r"\b(?:if|will|would|is on|enabled)\b|\b(?:no|not|without|with|us(?:e|ing)) early|[(=][\"']",
+    r"\b(?:if|will|would|is on|enabled)\b|[若如则将]"
+    r"|\b(?:no|not|without|with|us(?:e|ing)) early|[(=][\"']",
     re.IGNORECASE,
 )
 # How torchvision's reference scripts end, and with them DETR, DeiT, MAE and Swin.
@@ -72,26 +80,29 @@ _TOTAL_TIME = CuedRegex(
 _LIMIT = r"max(?:imum)?[ _](?:number of )?(?:train(?:ing)?[ _])?(?:steps|iter(?:ation)?s|epochs)"
 # Scripts also print these after one epoch or one file, or in a `finally`.
 _SIGNS_OFF = CuedRegex(
-    "done|finish|complete|time|took|final|end|reached|完成|结束|耗时|用时",
+    "done|finish|complete|time|took|final|end|reached|achieved|完成|结束|耗时|用时|总时",
     r"(?:^[\W\d]{0,60}|(?:\]| -|INFO(?::[\w.]+)?):? {0,4}\W{0,12})"
-    r"(?:(?:all |job |run |experiment |script |pipeline |fit )?"
-    r"(?:done(?: solving)?|finish(?:ed)?|completed?|完成)"
-    r"(?: successfully)?(?:\W*$|[.!] (?:best|total|final|results|model)"
-    r"| in \d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
-    r"|all done! |all (?:experiments|runs|jobs) (?:done|finished|completed?)\W*$"
+    r"(?:(?:all )?(?:(?:job|run|experiment|script|pipeline|fit)s? |全部|实验)?"
+    r"(?:done(?: solving)?|finish(?:ed)?|completed?|完成|the end)(?: (?:all (?:\d+ )?|\d+ )epochs)?"
+    r"(?: successfully)?(?:\W*$|[.!,:\] —-]{2,4}(?:best|total|final|results|model|saved)"
+    r"| (?:in |\()\d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
+    r"|all done! |target (?:loss|acc\w*) .{0,24}(?:reached|achieved)"
     r"|(?:(?:job|run|experiment|script) )?(?:done|finished|completed|ended)(?: at| on|:)"
     r" [\w /-]{0,24}\d:\d\d|loss for final step"
     r"|(?:total|overall) (?:train(?:ing)?|run(?:ning)?|elapsed|execution)?[ _]?time\b.{0,24}\d"
     r"|training time: ?\d+:\d\d:\d\d"
-    r"|training took \d|(?:sav(?:ed|ing) (?:the )?final model|final model saved)\b"
+    r"|training took \d|(?:sav(?:ed|ing) (?:the )?final (?:model|checkpoint)"
+    r"|final (?:model|checkpoint) saved)\b"
     r"|sav(?:ed|ing) .{0,160}[_/]final\.(?:pth?|ckpt|h5|keras|weights|safetensors|bin)\s*$"
     rf"|(?:reached (?:the )?{_LIMIT}|{_LIMIT} reached)(?:\W+(?:exiting|stopping))?\W*$"
     r"|(?:本次|[^\W\da-z轮本该]{0,8})训练(?:[与和及]?(?:测试|评估|验证)|任务|流程|过程|实验"
     r"|顺利|圆满|成功|正常|全部|已)*(?:完成|结束)(?:\W*$| ?[(（,，!！])"
-    r"|(?:训练)?总[耗用]时)",
+    r"|(?:训练)?总(?:[耗用]时|时[长间]))",
 )
 _TOOK = CuedRegex(
-    "training time|training duration", rf"{_AFTER_PREFIX}Training (?:time|duration) ?[:=] ?\d"
+    "training time|training duration|time taken",
+    rf"{_AFTER_PREFIX}(?:Training (?:time|duration)|Time taken (?:for training|to train))"
+    r" ?[:=] ?\d",
 )
 # Any sentence in which training is over, whatever else it says.
 _OVER = r"(?:completed?|finished|done|ended|concluded)"
@@ -166,6 +177,7 @@ class Announcement:
     is_launch: bool = False
     is_start: bool = False  # Perhaps of a launch, perhaps only of an epoch.
     is_finish: bool = False
+    is_early_stop: bool = False
     is_sign_off: bool = False  # A finish, but only where training could be over.
     may_be_of_epoch: bool = False  # A sign-off that is as often printed after each epoch.
     is_timing: bool = False  # A finish that says no more than how long it took.
@@ -178,9 +190,11 @@ class Announcement:
 def read_announcement(text: str) -> Announcement:
     found = Announcement(is_launch=_matches(_LAUNCH, text), is_start=_matches(_START, text))
     is_finish = _matches(_FINISHED, text) and not _is_of_one_part(text)
-    found.is_sign_off = _matches(_SIGNS_OFF, text) and not _OF_OTHER_WORK.search(text)
-    is_finish |= _matches(_STOPS, text) and not _NO_STOP.search(text)
-    found.is_finish = is_finish or any(_matches(end, text) for end in _ENDS)
+    found.is_sign_off = _matches(_SIGNS_OFF, text) and not _is_of_other_work(text)
+    if is_finish and _NAMES_EPOCH.search(text) and not _RESULT.search(text):
+        is_finish, found.is_sign_off = False, True
+    found.is_early_stop = _matches(_STOPS, text) and not _NO_STOP.search(text)
+    found.is_finish = is_finish or found.is_early_stop or any(_matches(end, text) for end in _ENDS)
     found.is_sign_off |= _number(_EXITED_WELL, text) == 0  # PyCharm's.
     found.is_sign_off |= _says_training_is_over(text)
     if not found.is_sign_off and _matches(_TOOK, text) and not _OF_OTHER_WORK.search(text):
@@ -213,6 +227,11 @@ def _says_training_is_over(text: str) -> bool:
         return False
     clause = re.split(r"[,.!;(] ?|- | (?:and|with|after|in|at|on) ", text[match.end() :])[0]
     return not _NOT_YET.search(text[: match.end()] + clause)
+
+
+def _is_of_other_work(text: str) -> bool:
+    """The results that follow a sign-off may be a validation's."""
+    return bool(_OF_OTHER_WORK.search(re.split(r"(?i)\b(?:best|final (?=val|test))", text)[0]))
 
 
 def _is_of_one_part(text: str) -> bool:

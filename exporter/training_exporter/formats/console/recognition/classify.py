@@ -32,14 +32,14 @@ _MAX_ROW_BYTES = 2048
 _MIN_WIPE_SPACES = 20
 _PREFIX_CHARS = 120
 _MAY_HOLD_VALUES = CuedRegex(
-    "loss|epoch|step|iter|batch|acc|reward|mse|s/s|k/s|g/s|e/s|n/s|本/s|/sec|损失|轮|步|准确"
+    "loss|epoch|step|iter|batch|acc|reward|mse|s/s|k/s|g/s|e/s|n/s|本/s|/sec|损失|轮|步|准确|批"
     "|g: 0|g=0|g:0|train 0|train=|rdida|perda|perte|verlust|отер|손실|損失|poca 0",
-    r"(?:loss|epoch|poca|reward|accuracy|损失|轮|步|准确)[^0]{0,24}(?:0|nan|inf(?:[^o]|$))"
+    r"(?:loss|epoch|poca|reward|accuracy|损失|轮|步|准确|批次)[^0]{0,24}(?:0|nan|inf(?:[^o]|$))"
     r"|(?:steps?|iter(?:ation)?s?|batch|/s(?:ec(?:ond)?)?)(?:[ _](?:time|idx|is))?[^a-z0]{0,24}0"
     r"|(?:acc|mse)(?:[^a-z0]{1,12}(?:is )?|0[^a-z0]{1,4})0"
     r"|第 ?0+ ?[个次]? ?epoch|(?:^|[^a-z_])(?:g[:=] ?|train(?:[ =]|: ))0+\.0"
     r"|(?:rdida|perda|perte|verlust|отер[ия]|손실|損失)[:=： ]{1,3}(?:0|nan)"
-    r"|0[^0]{0,10}(?:/s(?:ec(?:ond)?|tep)?(?:[^a-z]|$)|轮|步)",
+    r"|0[^0]{0,10}(?:/s(?:ec(?:ond)?|tep)?(?:[^a-z]|$)|轮|步|批)",
 )
 # Settings, source code and warnings quote numbers that nobody measured.
 _QUOTES_NUMBERS = CuedRegex(
@@ -48,6 +48,8 @@ _QUOTES_NUMBERS = CuedRegex(
     r"(?:Namespace|Arguments|Config|TrainOutput|print)\(|\b(?:config|args)\W{0,3}[:=] ?[{(]"
     r'|\wWarning: |File "| --[a-z][\w-]*[ =]|^wandb:|   (?:raise|assert) |\.info\(|^│ [ ❱]+0+ ',
 )
+# A search prints them before each epoch's values.
+_TRIAL_SETTINGS = re.compile(r"(?i)\b(?:config|args|params)\W{1,3}\{[^{}]*\}(?=\W{1,3}epoch)")
 _SETTING = re.compile(
     r"\b(?:batch_size|weight_decay|num_workers|seed)\W{1,4}0|[,|;] ?epochs ?[:=] ?0+(?![0/])",
     re.IGNORECASE,
@@ -71,7 +73,7 @@ _WITHIN_SENTENCE = re.compile(
 _COUNTER_WORDS = re.compile(
     r"(?:global|steps?|iter(?:ation)?s?|batch|epoch|train(?:ing)?|of|rank|done|completed?"
     r"|finished|current|th|per|starting|running|processing|took|in|elapsed|eta|time|it|sec|min"
-    r"|summary|results|[hms]|[第步轮]|训练){0,12}",
+    r"|summary|results|mini|[hms]|[第步轮批次]|训练){0,12}",
     re.IGNORECASE,
 )
 _RECALLS = re.compile(
@@ -175,6 +177,7 @@ def _has_message(line: str) -> bool:
 
 
 def _read_metric_line(text: str) -> Draft | None:
+    text = _TRIAL_SETTINGS.sub(lambda settings: " " * len(settings[0]), text)
     if failures.names_exception(text) or _QUOTES_NUMBERS.search(text):
         return None
     return _read_dialect(text) or _read_general(text)

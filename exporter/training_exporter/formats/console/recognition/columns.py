@@ -13,9 +13,10 @@ _MAX_CHARS = 2048
 # A cheap test of whether a line may be a row.
 MAY_BE_ROW = re.compile(rb"(?<![:0])0*[.,]0|0e[-+]0|\b(?:nan|inf)\b", re.IGNORECASE)
 _COUNTER = r"(?:\b(?:epochs?|ep|it(?:ers?|erations?|r)?|batch)\b|steps?\b|^E +#|轮|步|迭代)"
-_LOSS = r"(?:loss|mse|cost|损失)"
+_LOSS = r"(?:loss|mse|cost|损失|\bl_[a-z])"
 HEADER = CuedRegex(
-    "loss|mse|cost|损失", rf"(?:{_COUNTER}[^=:：]*{_LOSS}|{_LOSS}[^=:：]*{_COUNTER})[^=:：]*$"
+    "loss|mse|cost|损失|l_tot|l_pix",
+    rf"(?:{_COUNTER}[^=:：]*{_LOSS}|{_LOSS}[^=:：]*{_COUNTER})[^=:：]*$",
 )
 # A logger's prefix ends with one of these, which no column's name holds.
 _PREFIX = re.compile(

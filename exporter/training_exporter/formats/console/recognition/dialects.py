@@ -253,10 +253,10 @@ _HUGGINGFACE = Dialect(
     plan=CuedRegex("total optimization steps", r"Total optimization steps = (\d[\d,]{0,18})"),
 )
 
-# Keras 1 to 3, with `verbose` 1 or 2.
+# Keras 1 to 3, with `verbose` 1 or 2. Without UTF-8, the bar of Keras 3 is of `=` or `?`.
 _KERAS_BAR = CuedRegex(
     "0/",
-    r"^ {0,16}(0{1,15})/(?:(0{1,15})|Unknown) (?:\[[=>.]+\] - |[^ -~]+ |- )?"
+    r"^ {0,16}(0{1,15})/(?:(0{1,15})|Unknown) (?:\[[=>.]+\] - |[^ -~]+ |[=?]+ |- )?"
     r"(?:ETA: )?[0:]+s?(?= |$)"
     r"(?:(?: - 0+m?s/epoch)?(?: -)? (0{1,9})(s|ms|us)/(?:step|sample))?",
 )

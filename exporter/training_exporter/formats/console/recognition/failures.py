@@ -87,11 +87,12 @@ _COMMUNICATION = CuedRegex(
     r"|RuntimeError: Socket Timeout|\bE[IJ]\d{4}: ",
 )
 _NOT_FINITE = CuedRegex(
-    "nan|inf|finite|loss scale|diverged",
-    r"(?<![\w/.-])(?:nans?|inf|infinite)(?![\w/-]| to integer| loop| recursion)"
+    "nan|inf|finite|loss scale|diverged|not a number",
+    r"(?<![a-z\d_/.-])(?:nans?|infs?|infinite)(?![a-z\d_/]|-(?!valued)| to integer| loop"
+    r"| recursion)|loss is not a number"
     r"|\b(?:nan|inf)s?[/_-](?:or_)?(?:nan|inf)s?\b(?!/)|\bnan[_ -]?(?:loss|grad)"
     r"|\binfinity\b(?! to)"
-    r"|\bis_?(?:nan|inf|finite)\(|(?:training|model|loss) (?:has )?diverged"
+    r"|(?<![a-z])is_?(?:nan|inf|finite)\b|(?:training|model|loss) (?:has )?diverged"
     r"|non-?finite|not finite|loss scale already at minimum|Minimum loss scale reached",
 )
 # These are about the program or its files, whatever names they quote.
@@ -102,6 +103,7 @@ _MISTAKE = CuedRegex(
 )
 _LOADER_KILLED = CuedRegex("is killed by signal: ")
 _DIED_OF_SIGNAL = CuedRegex("signal", r"signal(?: |s\.)SIG(?:KILL|SEGV|BUS|ILL|FPE)")
+_WORKER_TERMINATED = CuedRegex("terminated with signal sigterm")
 _WORKER_FAILED = CuedRegex("childfailederror|processexitedexception|processraisedexception")
 _PIPE_CLOSED = CuedRegex(
     "brokenpipeerror|eoferror|connectionreseterror|actordiederror|rayactorerror"
@@ -119,6 +121,7 @@ _MESSAGES = (
     (_DEVICE, Failure(Cause.DEVICE_ERROR, Weight.SPECIFIC, proves_training=True)),
     (_COMMUNICATION, Failure(Cause.COMMUNICATION, Weight.SPECIFIC, proves_training=True)),
     (_NOT_FINITE, Failure(Cause.NOT_FINITE, Weight.SPECIFIC)),
+    (_WORKER_TERMINATED, Failure(Cause.KILLED, Weight.LAUNCHER, proves_training=True)),
     (_WORKER_FAILED, Failure(Cause.EXCEPTION, Weight.LAUNCHER, proves_training=True)),
     (CuedRegex("calledprocesserror"), Failure(Cause.EXCEPTION, Weight.LAUNCHER)),
     (_PIPE_CLOSED, Failure(Cause.EXCEPTION, Weight.ECHO)),
@@ -142,11 +145,15 @@ _OOM_KILLED = CuedRegex(
     r"|^TERM_MEMLIMIT|Out of memory: Kill(?:ed)? process|^\s*OOMKilled\s*$"
     r"|: Failed with result 'oom-kill'",
 )
+_CTRL_C = r"(?:Keyboard ?Interrupt|SIGINT|Ctrl[+-]C)"
+_NOTICED = r"(?:received|caught|detected|got|pressed)"
 _INTERRUPTED = CuedRegex(
-    "keyboard|interrupted by|用户|^c|control-c event|training early",
-    r"^\s*\^C|[^\s\[]\^C\s*$|Detected KeyboardInterrupt|^(?:\^C)*\s*KeyboardInterrupt:?\s*$"
-    r"|(?:^\W*|\^C|Training (?:was )?)interrupted by (?:the )?user"
-    r"|训练已?被用户中断|用户中断了?训练|aborting due to control-C event"
+    "keyboard|sigint|ctrl|by user|by the user|用户|手动|^c|aborting due|training early",
+    r"^\s*\^C|[^\s\[]\^C\s*$|^(?:\^C)*\s*KeyboardInterrupt:?\s*$"
+    rf"|(?:^\W*|[\]|:.-] +\W*)(?:{_NOTICED} (?:an? )?{_CTRL_C}|{_CTRL_C} (?:signal )?{_NOTICED})"
+    r"|(?:^\W*|\^C|[\]|-] |Training (?:was )?)(?:interrupted|stopped|cancell?ed|aborted)"
+    r" by (?:the )?user|Detected KeyboardInterrupt|aborting due to (?:control-C|window-CLOSE) event"
+    r"|训练已?被(?:用户|手动)+(?:中断|[停终]止)|(?<!可)(?<!可以)用户(?:手动)?(?:中断|[停终]止)了?训练"
     r"|^Exiting from training early",  # PyTorch's examples, on Ctrl-C.
 )
 
@@ -186,21 +193,28 @@ _GPU_FAULT = CuedRegex(
     "by gpu|aic|aivec| core",
     rf"(?:memory access fault|hw exception) by gpu|(?:RTS_HWTS: |there is an? |\bThe ){_AI_CORE}",
 )
+_WENT_BAD = (
+    r"(?:loss(?: (?:is|was|became) | ?= ?)(?:nan|inf|infinite|not finite)"
+    r"|\b(?:nan|inf|non-finite) (?:in )?(?:loss|gradients?|detected|encountered))\b"
+)
+_STOPPING = (
+    r"(?:stop(?:ping|ped)?|exit(?:ing)?|abort(?:ing|ed)?|terminat(?:ed?|ing)|ending)"
+    r"(?: (?:the )?training)?(?: early)?"
+)
 _GAVE_UP = CuedRegex(
-    "stop|exit|abort|terminat|ending",
-    r"(?:loss (?:is|was|became|=) (?:nan|inf|infinite|not finite)"
-    r"|\b(?:nan|inf|non-finite) (?:in )?loss"
-    r"|\b(?:nan|inf) (?:detected|encountered))\b[^|]{0,48}?[\s,.!;]"
-    r"(?:stop(?:ping)?|exit(?:ing)?|abort(?:ing)?|terminat(?:e|ing)|ending)(?: (?:the )?training)?"
-    r"\W*(?:tensor\(.*)?$"
+    "stop|exit|abort|terminat|ending|止训练|训练终止",
+    rf"{_WENT_BAD}[^|]{{0,48}}?[\s,.!;]{_STOPPING}\W*(?:tensor\(.*)?$"
+    rf"|(?:^\W*|[\]|:-] +|Training ){_STOPPING}(?:[:,]| due to| because(?: of)?)"
+    rf" (?:a |the )?{_WENT_BAD}"
+    r"|^(?!.*[若如则将]).*[为到现] ?(?:nan|inf)\b.{0,16}(?:[停终中]止训练|训练终止)"
     r"|Invalid loss, terminating training",
 )
 _NEVER_STARTED = CuedRegex(
     ".py: error: |can't open file", r"^\s*\S+\.py: error: |^\S*python[\d.]*: can't open file"
 )
 _NATIVE_EXCEPTION = CuedRegex(
-    "what():|terminated with exception|check failed|.cc:",
-    r"^\s*what\(\): |watchdog thread terminated with exception"
+    "what():|terminated with exception|check failed|.cc:|panicked",
+    r"^\s*what\(\): |^thread 'main' .{0,12}panicked at|watchdog thread terminated with exception"
     r"|^F(?:\d{4} .{0,80}| \S{1,160})\.(?:cc|cpp|cu|h|hpp):\d+\] ",  # glog's fatal level.
 )
 _TASK_FAILED = CuedRegex(
@@ -285,19 +299,23 @@ _RETRIES = (
 )
 # Ascend, NCCL and TensorFlow give the reason on a line after the exception.
 DETAIL = CuedRegex(
-    "el0|ei0|ej0|inner error|from device|oom when|out of memory",
+    "el0|ei0|ej0|inner error|from device|oom when|out of memory|aic|aivec| core",
+    rf"{_AI_CORE}|"
     r"^\s*(?:E[\dA-Z]\d{4}: |OOM when allocating|(?:CUDA|HIP|NPU) out of memory"
     r"|Out of memory error|Cuda failure \d* ?'out of memory')",
 )
+_TRAINING = r"(?:model )?training(?: (?:loop|process|pipeline|run|script))?"
 # A handler printed the error in place of a traceback.
 REPORTED = CuedRegex(
-    "out of memory|training|训练|error occurred",
+    "out of memory|training|训练|error occurred|fatal error",
     r"(?:CUDA|HIP|NPU) out of memory\. Tried to allocate|^\s*CUDA error: out of memory"
     r"|\b(?:ERROR|CRITICAL|FATAL)\b.{0,160}(?:CUDA|HIP|NPU) out of memory"
-    r"|(?:^\W*|[\]|:-] +|ERROR +)(?:Training (?:failed|crashed)"
-    r"|(?:An? )?(?:unexpected )?(?:Error|Exception) (?:occurred )?(?:during|while|in) training"
-    r"|^An (?:unexpected )?error occurred(?=:)"
-    r"|训练(?:过程中?)?(?:失败|出错))"
+    r"|(?:^\W*|[\]|:-] +|ERROR +)"
+    rf"(?:{_TRAINING} (?:failed|crashed)"
+    r"|(?:An? )?(?:unexpected |fatal |critical )?(?:Error|Exception) (?:occurred )?"
+    rf"(?:during|while|in) (?:the )?{_TRAINING}|^An (?:unexpected )?error occurred(?=:)"
+    r"|(?:ERROR|CRITICAL)\W{1,6}(?:Training (?:error|aborted)|Fatal error)"
+    r"|(?:模型)?训练(?:过程)?[中时]?(?:失败|出错|(?:发生|出现)?(?:错误|异常)))"
     r"(?: with (?:error|exception|exit code:? \d+)| at step \d+)?"
     r"(?:[.!！。]?\s*$|[:：](?! *(?:\d|false|none)))",
 )

@@ -40,8 +40,8 @@ _NOT_A_TRAINING_LOSS = re.compile(
 # Losses by other names. Which of a run's tags is its loss is for `formats.roles` to say.
 _OTHER_LOSS = re.compile(
     r"(?:train(?:ing)?(?:'s)?[_/. -]?)?(?:(?:avg|mean|total)[_ ])?"
-    r"(?:r?mse|mae|nll|b?ce|xent|cross[_ -]?entropy|elbo|recon|cost|l_[a-z]\w*)(?:_train)?"
-    r"|train(?:ing)?[_ ]err(?:or)?"
+    r"(?:r?mse|mae|nll|b?ce|xent|cross[_ -]?entropy|elbo|recon|cost|l_[a-z]\w*|ltotal)(?:_train)?"
+    r"|train(?:ing)?[_ ]err(?:or)?|均方误差"
 )
 
 

@@ -96,6 +96,7 @@ _HISTORY = re.compile(
     r"['\"]? ?[:=] ?\[(?:(?:[-+0.e]+|nan|inf), ?)*",
     re.IGNORECASE,
 )
+_QUALIFIER = re.compile(r"(?i)(?<=loss)[(\[](?!nan|inf)([a-z]{2,12})[)\]]")  # `loss(kd)=0.1`
 _RANGE_START = re.compile(r"(?<=batch \[)0+-(?=0+\])", re.IGNORECASE)
 _EPOCH_TWICE = re.compile(r"epoch 0+ \(0+/0+\):\s*$", re.IGNORECASE)  # A heading.
 _DECIMAL_COMMA = re.compile(r"(?:loss|损失)\W{0,8}0+,0", re.IGNORECASE)
@@ -107,13 +108,17 @@ _HEADS_PHASES = re.compile(  # `Loss: train 0.4, val 0.6`
 )
 _EPOCH_IN_SENTENCE = re.compile(r"(?:^of|\bstart) epoch$", re.IGNORECASE)
 _ONE_OF_SEVERAL_JOBS = re.compile(r"(?:^|_)(?:fold|trial|run|seed|split|stage|phase|model)$")
+_TALLY = re.compile(
+    r"(?i)pati?ence|\bpat\b|improv|correct|wait|bad|stale|early|\bes\b|win|耐心|早停"
+)
 _TOTAL_STEPS = re.compile(r"tot(?:al)?_?steps?")
 _LOOP_VARIABLES = re.compile(r"count|cnt|i|t|idx|index|tick|generation|num_steps|gstep")
 _LOSS_FOLLOWS = re.compile(
     r"(?:[\])]| \(epoch 0+\)| \| [0.]+\])?[ \t,;|:-]{1,6}(?:\w{1,12}[ _])?loss", re.IGNORECASE
 )
 _ORDINAL = re.compile(
-    r"第 ?(?P<count>0{1,15}) ?[个次]? ?(?P<word>epoch|batch|step|iter|迭?代|批次?|(?<=次)训练)",
+    r"第 ?(?P<count>0{1,15})(?:/(?P<total>0{1,15}))? ?[个次]? ?"
+    r"(?P<word>epoch|batch|step|iter|迭?代|批次?|(?<=次)训练)",
     re.IGNORECASE,
 )
 _BOTH_PHASES = re.compile(r"\btrain(?:ing)?/(?:val|test|eval|dev)[a-z]*(?= )")  # Then `0.4/0.6`.
@@ -140,6 +145,8 @@ def add_pairs(draft: Draft, text: str, start: int, end: int) -> None:
     quiet = _NOISE.sub(lambda match: "|" * len(match[0]), text[start:end])
     if "0.0" not in quiet and _DECIMAL_COMMA.search(quiet):
         draft.has_decimal_comma, quiet = True, re.sub(r"(?<![0,])(0+),(?=0)", r"\1.", quiet)
+    if len(_QUALIFIER.findall(quiet)) > 1:
+        quiet = _QUALIFIER.sub(r"_\1 ", quiet)
     _PairReader(draft, text[:start] + quiet).read(start, end)
     tags = [value.tag for value in draft.values]
     draft.shows_training |= any(map(keys.shows_learning, tags)) or names_opponents(tags)
@@ -234,9 +241,8 @@ class _PairReader:
         if not key and joint["unit"] and not match["unit"]:  # "(loss) 2.5"
             key, key_start, unit = joint["unit"][::-1], match.start() - joint.end("unit"), ""
         name = normalise(key)
-        is_named = bool(joint["sign"]) or bool(
-            joint["bracket"] and (self._seen or self._draft.step)
-        )
+        is_key = self._seen or self._draft.step or keys.shows_learning(key)
+        is_named = bool(joint["sign"] or (joint["bracket"] and is_key))
         counter = keys.counter_of(unit if unit in ("轮", "步") else name)
         counter = counter or self._counter_by_place(match, name)
         if not joint["sign"] and _EPOCH_IN_SENTENCE.search(key):
@@ -247,7 +253,8 @@ class _PairReader:
             self._read_rounded_step(match, counter, unit)
         elif match["total"] and not spelt_role(name)[0]:
             is_share = "acc" in self._last_tag and gap.strip() == "("  # "Acc: 50% (64/128)"
-            if is_share or _ONE_OF_SEVERAL_JOBS.search(name):
+            is_tally = bool(self._draft.values and _TALLY.search(gap))
+            if is_share or is_tally or _ONE_OF_SEVERAL_JOBS.search(name):
                 return
             if not (joint["sign"] and key) or "[" in joint["open"] or _PHASE.fullmatch(key):
                 self._read_bare_fraction(match)
