@@ -25,6 +25,7 @@ CRASH, CAUGHT = FRAME.format("<module>"), FRAME.format("fit") + "ValueError: bad
         ("训练总时长: 1:02:03", "finished"),
         ("-> Early stopping (patience=5)", "finished"),
         ("[Early Stop] nothing gained", "finished"),
+        ("Stop training on the best score", "finished"),
         ("提前停止训练", "finished"),
         ("早停于第12轮", "finished"),
         ("若连续5轮未改善则提前停止", None),
@@ -105,6 +106,10 @@ def test_what_stands_beside_an_epoch_is_not_its_step(template):
 def test_names_of_a_loss(template, tag):
     reading = read("".join(template.format(n=n, loss=0.9 / n) + "\n" for n in (1, 2, 3)))
     assert (reading.step, reading.last(tag)) == (3, 0.3)
+
+
+def test_a_percentage_is_no_loss():
+    assert not read("".join(f"Weekly loss over the cap: {n}.5%\n" for n in range(9))).step
 
 
 @pytest.mark.parametrize("counter", ["批次 {}/40", "第 {}/40 批", "Mini-batch {}/40"])

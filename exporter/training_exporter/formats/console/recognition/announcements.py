@@ -65,7 +65,8 @@ _STOPS = CuedRegex(
     r"|(?:[.!！,，:]{1,3}| with| \() ?(?:best|no|val|训练|stopping|ending))"
     r"|(?:(?<!timeout )(?<!retries )(?<!attempts )reached|improve|patience|converge|no optimi)"
     r".{0,80}[.,;!>-] (?:early[ -]|auto-)?(?:stop(?:ping|ped)?|ending)(?: (?:the )?training)?"
-    r"(?: early)?\W*$|\bStopping training (?:due to|because|as) .{0,40}(?:max_|improve|patience)"
+    r"(?: early)?\W*$"
+    r"|\bStop(?:ping)? training (?:due to|because|as|on) .{0,40}(?:max_|improve|patience|best)"
     r"|\bTraining stopped\W{1,3}(?:due to |by )?(?:early[ -]stop|no improvement)",
 )
 _NO_STOP = re.compile(

@@ -360,7 +360,8 @@ class _PairReader:
             key, explicit = UNNAMED, True
         if role is None and not (key and (explicit or self._is_bare_pair(match, key))):
             return
-        if role == keys.LOSS and (unit == "%" or match["total"]):
+        is_loss = role == keys.LOSS or (role is None and "loss" in key.lower().split())
+        if is_loss and (unit == "%" or match["total"]):
             return
         evaluated = self._evaluating if evaluated is None else evaluated
         if role is None:
