@@ -166,3 +166,51 @@ def test_a_job_that_dies_as_its_logs_are_joined_is_one_run_after_our_restart(wor
     Trainer(world, scripts, "a/exp/train.log").train(range(1, steps + 1)).job.do("1 / 0")
     world.told_within()
     assert world.states == world.start().states
+
+
+def test_trials_with_a_bar_and_logs_beside_the_console_get_a_verdict_each(world, scripts):
+    for number, end in enumerate(("sys.exit(0)", "1 / 0", "sys.exit(0)"), 1):
+        Trainer(world, scripts, f"a/lr{number}.log", level=number).train(range(1, 21)).job.do(end)
+    assert sorted(world.told_within(400)) == [
+        ("a/lr1", "finished"),
+        ("a/lr2", "crashed"),
+        ("a/lr3", "finished"),
+    ]
+    assert world.restarts_told == set()
+
+
+@pytest.mark.parametrize("are_alike", [False, True])
+@pytest.mark.parametrize("log", ["a/exp/{}/train.log", "a/lr{}.log"])
+def test_two_jobs_on_one_console_are_each_told_once(world, scripts, log, are_alike):
+    first = Trainer(world, scripts, log.format(1), are_alike).train(range(1, 15))
+    second = Trainer(world, scripts, log.format(2), are_alike, level=2)
+    for step in range(1, 15):
+        first.train([step + 14])
+        second.train([step])
+    first.job.do("1 / 0")
+    second.train(range(15, 40)).job.do("sys.exit(0)")
+    assert news(world, 400) == ["crashed", "finished"]
+    failed, _ = (run for _, run in sorted(world.runs.items()))
+    assert failed.message == "ZeroDivisionError: division by zero"
+    assert world.states == world.start().states
+
+
+@pytest.mark.parametrize("are_alike", [False, True])
+@pytest.mark.parametrize("log", PLACES)
+def test_an_evaluation_that_follows_on_the_console_adds_no_run(world, scripts, log, are_alike):
+    Trainer(world, scripts, log, are_alike).train(range(1, 21)).job.do("sys.exit(0)")
+    evaluation = scripts.start("a/nohup.out", program="eval.py").load_framework()
+    for _ in range(4):
+        evaluation.say("accuracy 0.9\n")
+        world.wait(5)
+    evaluation.do("sys.exit(0)")
+    assert news(world) == ["finished"]
+    assert list(world.states.values()) == ["finished"]
+
+
+def test_a_monitor_that_outlives_the_trainer_does_not_take_its_console(world, scripts):
+    trainer = Trainer(world, scripts, "a/exp/train.log")
+    scripts.start("a/nohup.out", program="monitor.py")
+    trainer.train(range(1, 21)).job.do("1 / 0")
+    assert world.told_within(400) == [("a/exp", "crashed")]
+    assert world.runs["a/exp"].message == "ZeroDivisionError: division by zero"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from training_exporter.core.vocabulary import Cause
 
@@ -52,8 +53,6 @@ class Job:
     anchors: tuple[ProcessId, ...] = ()  # The live processes whose death ends the job.
     pids: frozenset[int] = frozenset()  # The whole tree: launcher, ranks and workers.
     console_files: frozenset[str] = frozenset()  # Real paths that stdout and stderr end up in.
-    # For those, and for the run's other files that an anchor holds: who, or whose launcher, writes.
-    authors: Mapping[str, frozenset[ProcessId]] = field(default_factory=dict)
     started: float | None = None  # Of the eldest anchor.
     command: str = ""  # A digest of its arguments, which may hold secrets.
     has_framework: bool = False
@@ -68,30 +67,37 @@ class Job:
     resident_memory_bytes: int | None = None
 
 
-@dataclass(frozen=True)
-class Printing:
-    """Which job's console output a log took, and when."""
+class Author(NamedTuple):
+    """One job, as the writer of a log. A launcher's next job may have the same name."""
 
-    job: object
+    name: str
     since: float
-    until: float
-
-    def is_apart_from(self, other: "Printing") -> bool:
-        """A launcher's next job may have the same key."""
-        return self.job != other.job or self.until < other.since or other.until < self.since
-
-    def is_beside(self, other: "Printing") -> bool:
-        return self.job != other.job and self.since < other.until and other.since < self.until
 
 
 @dataclass(frozen=True)
 class Authorship:
-    """Who was last seen writing a log."""
+    """Who was last seen writing a log. Stored in the state file."""
 
-    authors: frozenset[object]
+    authors: frozenset[Author]  # Several, if they did so at once.
     is_console: bool
-    since: float = field(compare=False)
     until: float = field(compare=False)
+
+    @property
+    def since(self) -> float:
+        return max(author.since for author in self.authors)
+
+    @property
+    def names(self) -> set[str]:
+        return {author.name for author in self.authors}
+
+    def is_apart_from(self, other: "Authorship") -> bool:
+        return self.names.isdisjoint(other.names) or not self._overlaps(other)
+
+    def is_beside(self, other: "Authorship") -> bool:
+        return self.names.isdisjoint(other.names) and self._overlaps(other)
+
+    def _overlaps(self, other: "Authorship") -> bool:
+        return self.since < other.until and other.since < self.until
 
 
 CardKey = tuple[str, str]  # Vendor and device.

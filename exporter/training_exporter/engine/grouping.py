@@ -1,13 +1,13 @@
 """Gives grouping what we know beyond the files, and keeps a fault in it to one folder."""
 
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
 
 from training_exporter.config.model import Config
 from training_exporter.core.problems import Problems
-from training_exporter.core.processes import Authorship, Printing
+from training_exporter.core.processes import Authorship
 from training_exporter.core.vocabulary import LIVE_STATES
 from training_exporter.engine.process_link import Candidate, logs_by_process
 from training_exporter.engine.registry import Registry
@@ -15,7 +15,6 @@ from training_exporter.engine.scheduler import Scheduler
 from training_exporter.runs.grouping.assembly import Grouping, Hints, group
 from training_exporter.runs.grouping.logs import LogHistory
 from training_exporter.runs.judging.exits import LAST_WORDS
-from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.run import Run
 from training_exporter.sources.summarise import summarise_absent
 from training_exporter.sources.summary import SourceSummary
@@ -37,28 +36,18 @@ class Grouper:
         self._problems = problems
         self._config = config
         self._log_history = LogHistory()
-        self._remembered = _remembered_printings(registry.memories)
-        self._remembered_authorships = _remembered_authorships(registry.memories)
-        self._printings: dict[str, Printing] = {}
         self._neighbours: dict[str, set[str]] = {}
         self._ignored_marks: Collection[str] = ()
 
     def regroup(
-        self,
-        candidates: Mapping[str, Candidate],
-        printings: Mapping[str, Printing],
-        authorships: Mapping[str, Authorship],
-        now: float,
+        self, candidates: Mapping[str, Candidate], authorships: Mapping[str, Authorship], now: float
     ) -> None:
         scheduler = self._scheduler
-        followed = scheduler.sources.by_path
-        self._printings = {log: one for log, one in self._printings.items() if log in followed}
-        self._printings.update(printings)
-        authorships = {**self._remembered_authorships, **authorships}
         hints = self._hints(candidates, now)._replace(authorships=authorships)
         grouping = self._group(scheduler.summaries.values(), hints)
         self._log_history = grouping.log_history
         self._registry.adopt(grouping.runs, scheduler.discovery.missing)
+        self._registry.remember(authorships)
         settings = {
             s.key: run.settings for run in grouping.runs for s in run.step_sources if s.exists
         }
@@ -90,8 +79,7 @@ class Grouper:
                 written = memory.last_progress or memory.since or now
                 absent[key] = summarise_absent(path, memory.folder, folder.root, written)
         neighbours = self._note_neighbours(absent)
-        printings = ChainMap(self._printings, self._remembered)
-        return Hints(logs_by_process(entries), logs, absent, neighbours, printings, watched)
+        return Hints(logs_by_process(entries), logs, absent, neighbours, watched)
 
     def _note_neighbours(self, absent: Collection[str]) -> dict[str, set[str]]:
         """A run that had been seen alive when another's files went is not those files, renamed."""
@@ -120,23 +108,3 @@ class Grouper:
         except Exception as error:
             self._problems.internal_error("", "logs are matched only within a folder", error)
             return Grouping(apart, frozenset(), self._log_history, frozenset())
-
-
-def _remembered_printings(memories: Mapping[str, RunMemory]) -> dict[str, Printing]:
-    """So that jobs which we told apart before our restart stay apart."""
-    return {
-        log: Printing(key, memory.alive_since, memory.anchored_at)
-        for key, memory in memories.items()
-        for log in memory.logs
-        if memory.alive_since and memory.anchored_at
-    }
-
-
-def _remembered_authorships(memories: Mapping[str, RunMemory]) -> dict[str, Authorship]:
-    """So that logs which were one job's stay together. A console may have served several."""
-    return {
-        path: Authorship(frozenset([key]), path in memory.logs, seen_at, seen_at)
-        for key, memory in sorted(memories.items(), key=lambda item: item[1].anchored_at or 0)
-        if memory.logs and (seen_at := max(memory.anchored_at or 0, memory.decided_at or 0))
-        for path in memory.paths
-    }

@@ -68,7 +68,7 @@ class Pipeline:
         page_delay = max(config.stack.scrape_interval, config.stack.group_wait)
         self.registry = Registry(memories or {}, self.scheduler, storage, self.problems, page_delay)
         self._grouper = Grouper(self.scheduler, self.registry, self.problems, config)
-        self._link = ProcessLink(machine, self.disk)
+        self._link = ProcessLink(machine, self.disk, self.registry.memories)
         folders = self.scheduler.discovery.folders
         context = Context(config, machine, self.disk, folders, self.problems, once)
         self.ranks = RankWatch(context)
@@ -145,7 +145,10 @@ class Pipeline:
 
     def _regroup(self, now: float) -> bool:
         scheduler = self.scheduler
-        for old, new in scheduler.update_summaries():
+        updates = list(scheduler.update_summaries())
+        if any(new and new.path in self._link.authorships.awaited for _, new in updates):
+            self._settle_authorships()
+        for old, new in updates:
             if old is None or new is None or grouping_facts(old) != grouping_facts(new):
                 self._needs_grouping = True
             if new is not None:
@@ -163,10 +166,8 @@ class Pipeline:
         if not scheduler.has_read_all and time.monotonic() < self._next_grouping:
             return False
         began = time.thread_time()
-        printings = {}
-        with self._without_processes_on_failure():
-            printings = self._link.printings(discovery.real_roots, now)
-        self._grouper.regroup(self._link.candidates, printings, self._link.authorships, now)
+        self._note_authors(now)
+        self._grouper.regroup(self._link.candidates, self._link.authorships.by_log, now)
         pause = _READING_PER_GROUPING * (time.thread_time() - began)
         self._next_grouping = time.monotonic() + (inf if self._once and scheduler.unread else pause)
         self._ungrouped_logs.clear()
@@ -188,7 +189,7 @@ class Pipeline:
 
     def _link_processes(self, now: float) -> None:
         entries = list(self.registry.by_key.values())
-        owners = logs_by_process(entries), self._link.authorships
+        owners = logs_by_process(entries)
         logs = {one.path for one in self.scheduler.summaries.values() if one.traits.shared}
         with self._without_processes_on_failure():
             changed = self._link.update(entries, logs, now, self._once)
@@ -196,8 +197,20 @@ class Pipeline:
             # What a job wrote since this pass began would otherwise seem to follow its exit.
             exited = (one.run for one in changed if one.resources.job.exit and not self._once)
             self._look_at_files_of(exited, now)
-        self._needs_grouping |= owners != (logs_by_process(entries), self._link.authorships)
+        self._needs_grouping |= owners != logs_by_process(entries)
+        self._note_authors(now)
         self._regroup(now)
+
+    def _note_authors(self, now: float) -> None:
+        roots, sources = self.scheduler.discovery.real_roots, self.scheduler.summaries.values()
+        with self._without_processes_on_failure():
+            self._link.note_authors(roots, sources, now)
+        self._settle_authorships()
+
+    def _settle_authorships(self) -> None:
+        changed = self._link.authorships.settle(self.scheduler.summaries.values())
+        self._ungrouped_logs |= changed
+        self._needs_grouping |= bool(changed)
 
     def _investigate(self, now: float) -> None:
         entries = list(self.registry.by_key.values())

@@ -3,22 +3,14 @@
 import os
 import socket
 from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from training_exporter.core.paths import is_within, readable_name, relative_to
-from training_exporter.core.processes import (
-    Authorship,
-    CardUse,
-    Exit,
-    Job,
-    JobClues,
-    Printing,
-    ProcessId,
-    Writer,
-)
+from training_exporter.core.processes import CardUse, Exit, Job, JobClues, ProcessId, Writer
 from training_exporter.core.vocabulary import State
+from training_exporter.engine.authorships import Authorships
 from training_exporter.engine.registry import Entry
 from training_exporter.files.disk import Disk
 from training_exporter.machine.processes.table import ProcessTable
@@ -26,6 +18,7 @@ from training_exporter.machine.ranks.members import Roll
 from training_exporter.machine.slurm import Slurm
 from training_exporter.runs.grouping.marks import recorded_log
 from training_exporter.runs.judging.exits import LAST_FLUSH, LAST_WORDS
+from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.judging.resources import NO_JOB
 from training_exporter.runs.run import Run
 from training_exporter.sources.summary import Milestone, SourceSummary
@@ -49,7 +42,7 @@ class Candidate(NamedTuple):
 
 
 class ProcessLink:
-    def __init__(self, machine: Machine, disk: Disk) -> None:
+    def __init__(self, machine: Machine, disk: Disk, memories: Mapping[str, RunMemory]) -> None:
         self._machine = machine
         self._disk = disk
         self._slurm = Slurm()
@@ -62,7 +55,7 @@ class ProcessLink:
         self._linked_logs: set[str] = set()  # Real paths.
         self._handed: set[tuple[ProcessId, ...]] = set()
         self.candidates: dict[str, Candidate] = {}  # By the watched path of their output.
-        self.authorships: Mapping[str, Authorship] = {}  # By the watched path of each log.
+        self.authorships = Authorships(memories)
         self.card_use = CardUse()
 
     def find_candidates(self, real_roots: Mapping[str, str], now: float) -> list[str]:
@@ -84,22 +77,15 @@ class ProcessLink:
             if path not in known or known[path].anchors != one.anchors
         ]
 
-    def printings(self, real_roots: Mapping[str, str], now: float) -> dict[str, Printing]:
-        """By the watched path of each log that one job prints to."""
+    def note_authors(
+        self, real_roots: Mapping[str, str], sources: Collection[SourceSummary], now: float
+    ) -> None:
         if self._machine.processes is None or self._roll is None:
-            return {}
-        printers = self._machine.processes.printers(tuple(real_roots.values()))
-        jobs = self._roll.jobs_among({one.pid: one.stat for one in printers})
-        names = {pid: job.key or job.members[0] for job in jobs for pid in job.tree}
-        by_log: dict[str, dict[object, float]] = defaultdict(dict)
-        for one in sorted(printers, key=lambda one: -one.started):
-            by_log[_watched_path(one.file, real_roots)][names.get(one.pid)] = one.started
-        return {
-            log: Printing(job, started, now)
-            for log, found in by_log.items()
-            for job, started in found.items()
-            if len(found) == 1 and job is not None
-        }
+            return
+        copies = {self._real(log): command for log, command in _going_commands(sources) if log}
+        printers = self._machine.processes.printers(tuple(real_roots.values()), copies)
+        logs = (one.path for one in sources if printers and one.traits.shared)
+        self.authorships.note(printers, self._roll, {self._real(log): log for log in logs}, now)
 
     def update(
         self, entries: Sequence[Entry], logs: Collection[str], now: float, patient: bool
@@ -118,7 +104,6 @@ class ProcessLink:
         # Their names go into the state file, which holds only valid text.
         valid = (path for path in logs if self._linked_logs and readable_name(path) == path)
         by_real_path = {self._real(path): path for path in valid}
-        self._note_authors(jobs.values(), logs, by_real_path, now)
         recorded = self._scheduler_exits(entries, jobs, now, patient)
         changed = []
         for entry in entries:
@@ -146,22 +131,6 @@ class ProcessLink:
                 entry.memory = replace(entry.memory, logs=tuple(sorted(own)))
         return changed
 
-    def _note_authors(
-        self, jobs: Iterable[Job], logs: Container[str], by_real_path: Mapping[str, str], now: float
-    ) -> None:
-        authors: dict[str, set[ProcessId]] = defaultdict(set)
-        for job in jobs:
-            for file in job.authors.keys() & by_real_path.keys():
-                authors[file] |= job.authors[file]
-        known = {log: one for log, one in self.authorships.items() if log in logs}
-        for file, processes in authors.items():
-            log = by_real_path[file]
-            found = Authorship(frozenset(processes), file in self._linked_logs, now, now)
-            # A console that two jobs have shared is not one's own for the other having gone.
-            is_same = log in known and processes <= known[log].authors
-            known[log] = replace(known[log], until=now) if is_same else found
-        self.authorships = known
-
     def _hand_over_candidates(self, entries: Sequence[Entry], now: float) -> None:
         """One may have died by the time its log is a run, which must still learn how."""
         self._handed &= {candidate.anchors for candidate in self.candidates.values()}
@@ -180,30 +149,19 @@ class ProcessLink:
 
     def _clues(self, entry: Entry) -> JobClues:
         is_known = entry.memory.anchors or entry.memory.gone_at
-        sources = self._own_sources(entry.run) if is_known else entry.run.step_sources
+        sources = entry.run.own_sources if is_known else entry.run.step_sources
         paths = [path for source in sources for path in source.paths[-_NEWEST_FILES:]]
         names = [name for source in sources for name in source.writers[-_NEWEST_FILES:]]
-        records = [] if entry.run.has_events else entry.run.records
-        going = [(one, r) for one in records if (r := one.record) and r.exit_status is None]
-        copies = filter(None, (recorded_log(source) for source, _ in going))
+        going = [] if entry.run.has_events else _going_commands(entry.run.records)
         steps = (one.time_of(Milestone.STEP) or 0 for one in sources if one.stepped_live)
         return JobClues(
-            commands=tuple(Writer(r.pid, r.host, r.heartbeat) for _, r in going),
-            recorded_logs=frozenset(map(self._real, copies)),
+            commands=tuple(command for _, command in going),
+            recorded_logs=frozenset(self._real(log) for log, _ in going if log),
             writers=tuple(Writer(n.pid, n.host, n.created) for n in names if n.pid and n.created),
             files=frozenset(map(self._real, paths)),
             known=entry.memory.anchors,
             is_stepping=any(time > (entry.memory.gone_at or 0) + LAST_FLUSH for time in steps),
         )
-
-    def _own_sources(self, run: Run) -> list[SourceSummary]:
-        """Without the logs that the next job may write and yet be no launch of this run."""
-        if run.has_events:
-            return run.own_sources
-        inside = [one for one in run.step_sources if one.folder == run.folder]
-        authorships = filter(None, (self.authorships.get(one.path) for one in inside))
-        are_consoles = {one.is_console for one in authorships}
-        return inside if are_consoles == {False} else run.step_sources
 
     def _scheduler_exits(
         self, entries: Sequence[Entry], jobs: Mapping[str, Job], now: float, patient: bool
@@ -249,6 +207,15 @@ class ProcessLink:
 def _watched_path(file: str, real_roots: Mapping[str, str]) -> str:
     root, real = next(pair for pair in real_roots.items() if is_within(file, pair[1]))
     return os.path.normpath(os.path.join(root, relative_to(file, real)))
+
+
+def _going_commands(sources: Iterable[SourceSummary]) -> list[tuple[str | None, Writer]]:
+    """Those under `run`, each with the log that it keeps for them."""
+    return [
+        (recorded_log(source), Writer(record.pid, record.host, record.heartbeat))
+        for source in sources
+        if (record := source.record) and record.exit_status is None
+    ]
 
 
 def _states_a_crash(run: Run) -> bool:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 from training_exporter.core.paths import is_within, readable_name
 from training_exporter.core.problems import Problems
+from training_exporter.core.processes import Authorship
 from training_exporter.core.snapshot import RunSnapshot
 from training_exporter.core.vocabulary import LIVE_STATES, State
 from training_exporter.engine.scheduler import Scheduler
@@ -94,6 +95,16 @@ class Registry:
             self._stale.add(entry)
         entry.run = run
         return entry
+
+    def remember(self, authorships: Mapping[str, Authorship]) -> None:
+        """So that logs stay together, and apart, after our restart."""
+        valid = {log: one for log, one in authorships.items() if readable_name(log) == log}
+        for entry in self.by_key.values():
+            logs = (one.path for one in (*entry.run.sources, *entry.run.former_logs))
+            if own := {log: valid[log] for log in logs if log in valid}:
+                if own != entry.memory.authorships:
+                    self._stale.add(entry)
+                entry.memory = replace(entry.memory, authorships=own)
 
     def note_new_summary(self, source: SourceKey) -> None:
         self._stale.update(self._by_source.get(source, ()))
@@ -211,11 +222,13 @@ def _composition(run: Run) -> object:
     paths = [[one.paths for one in some] for some in (run.summaries, run.former_logs)]
     exit_mark = run.exit_mark and run.exit_mark.key
     successor = (run.successor_started, run.is_resumed, run.shares_process, run.inherited_ending)
-    return run.name, paths, exit_mark, successor, run.is_candidate, run.is_copy, run.is_left_over
+    kind = run.is_candidate, run.is_copy, run.is_left_over
+    return run.name, paths, run.consoles, exit_mark, successor, kind
 
 
 def _essentials(memory: RunMemory) -> object:
-    return memory.state, memory.anchors, memory.gone_at, memory.logs, memory.restarts
+    processes = memory.anchors, memory.gone_at, memory.logs, memory.authorships
+    return memory.state, memory.restarts, processes
 
 
 def _importance(run: RunSnapshot) -> tuple[bool, bool, bool, float, str]:

@@ -24,6 +24,7 @@ class Run:
     marks: list[SourceSummary] = field(default_factory=list)  # The outermost first.
     exit_mark: SourceSummary | None = None
     records: list[SourceSummary] = field(default_factory=list)  # Of `training-exporter run`.
+    consoles: set[str] = field(default_factory=set)  # Paths, if the run is a log that a job keeps.
     former_logs: list[SourceSummary] = field(default_factory=list)  # Other jobs write them now.
     successor_started: float | None = None  # The next version_N, or its process's next run.
     is_resumed: bool = False  # The successor went on from one of its steps.
@@ -64,8 +65,9 @@ class Run:
     @property
     def own_sources(self) -> list[SourceSummary]:
         """Those that the next job will not write on, unless the run has no others."""
-        own = [source for source in self.step_sources if not source.traits.shared]
-        return own if self.has_events else self.step_sources
+        if self.has_events:
+            return [source for source in self.step_sources if not source.traits.shared]
+        return [source for source in self.step_sources if source.path not in self.consoles]
 
     @property
     def is_named(self) -> bool:

@@ -125,6 +125,14 @@ class ProcessCache:
     def children(self, process: Process) -> list[Process]:
         return list(self._children.get(process.pid, ()))
 
+    def with_descendants(self, processes: Iterable[Process]) -> list[Process]:
+        pending, found = list(processes), dict[Process, None]()
+        for process in pending:
+            if process not in found:
+                found[process] = None
+                pending += self.children(process)
+        return list(found)
+
     def is_young(self, process: Process) -> bool:
         return self._now - process.stat.started < _YOUNG_TICKS
 

@@ -6,15 +6,10 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-from training_exporter.core.processes import Exit, Job, JobClues, ProcessId
+from training_exporter.core.processes import Exit, Job, JobClues, ProcessId, Writer
 from training_exporter.machine.processes.cache import Process, ProcessCache
-from training_exporter.machine.processes.candidates import (
-    find_printers,
-    has_framework,
-    is_candidate,
-)
+from training_exporter.machine.processes.candidates import has_framework, is_candidate
 from training_exporter.machine.processes.exits import Exits
 from training_exporter.machine.processes.identity import Identities, machine_name
 from training_exporter.machine.processes.launch import Launch
@@ -23,6 +18,7 @@ from training_exporter.machine.processes.output import (
     console_files,
     processes_writing,
 )
+from training_exporter.machine.processes.printers import Printer, describe_printers, find_printers
 from training_exporter.machine.processes.roles import ProcessRole
 from training_exporter.machine.processes.tree import job_tree, training_processes
 from training_exporter.machine.procfs import ProcFs, Stat
@@ -30,13 +26,6 @@ from training_exporter.machine.users import UserNames
 
 _TURNS_BETWEEN_MEMORY_READINGS = 6
 _TURNS_TO_WIND_DOWN = 12  # torchrun gives the other ranks 30 s to stop.
-
-
-class Printer(NamedTuple):
-    file: str  # The real path of a log that the process prints to.
-    pid: int
-    stat: Stat
-    started: float
 
 
 @dataclass
@@ -80,13 +69,10 @@ class ProcessTable:
             found[file].append(self._keep_exit(process))  # It may die before its run is looked at.
         return found
 
-    def printers(self, roots: tuple[str, ...]) -> list[Printer]:
-        """As last read. It leaves out ranks that only their arguments show to be of one job."""
-        return [
-            Printer(file, one.pid, one.stat, self._identities.start_time(one) or 0)
-            for file, one in find_printers(self._cache, roots)
-            if one.role and not one.names_a_rank
-        ]
+    def printers(self, roots: tuple[str, ...], copies: Mapping[str, Writer]) -> list[Printer]:
+        """As last read. `copies` has the command whose output `run` keeps in each file."""
+        commands = {file: self._identities.match(writer) for file, writer in copies.items()}
+        return describe_printers(self._cache, self._identities, roots, commands)
 
     def keep_exits(self, pids: Iterable[int]) -> dict[int, ProcessId]:
         """For a minute, `statuses` will know how these ended."""
@@ -133,15 +119,7 @@ class ProcessTable:
 
     def python_trees(self) -> dict[int, Stat]:
         """Every Python process and all below it, as last read."""
-        return self._with_descendants(self._cache.pythons())
-
-    def _with_descendants(self, pending: list[Process]) -> dict[int, Stat]:
-        found: dict[int, Stat] = {}
-        for process in pending:
-            if process.pid not in found:
-                found[process.pid] = process.stat
-                pending += self._cache.children(process)
-        return found
+        return {one.pid: one.stat for one in self._cache.with_descendants(self._cache.pythons())}
 
     def _forget_old_exits(self) -> None:
         oldest = self._cache.turn - _TURNS_TO_WIND_DOWN
@@ -191,19 +169,7 @@ class ProcessTable:
         earlier.bystanders -= anchors
         copies = clues.recorded_logs if commands else frozenset()
         job = self._describe(sorted(anchors, key=_age), tree, launch, copies)
-        authors = self._authors(anchors, clues.files, launch, copies)
-        return replace(job, authors=authors, exit=earlier.replaced if has_gone else None)
-
-    def _authors(
-        self, anchors: set[Process], files: frozenset[str], launch: Launch, copies: frozenset[str]
-    ) -> dict[str, frozenset[ProcessId]]:
-        cache, authors = self._cache, defaultdict[str, frozenset[ProcessId]](frozenset)
-        for anchor in anchors:
-            for file in (
-                copies | console_files(cache, [anchor]) | cache.written_files(anchor, files)
-            ):
-                authors[file] |= launch.parents or {self._identities.of(anchor)}
-        return dict(authors)
+        return replace(job, exit=earlier.replaced if has_gone else None)
 
     def _new_launch(self) -> Launch:
         return Launch(self._cache, self._identities, self._exits)

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from training_exporter.config.model import Config
 from training_exporter.config.runs import matches_any, settings_for
-from training_exporter.core.processes import Authorship, Printing
+from training_exporter.core.processes import Author, Authorship
 from training_exporter.formats.layout import SourceKey
 from training_exporter.formats.naming import is_version_folder, may_be_logging_dir
 from training_exporter.runs.grouping.copies import mark_copies
 from training_exporter.runs.grouping.log_matching import LogMatcher
-from training_exporter.runs.grouping.logs import LogHistory, place_logs
+from training_exporter.runs.grouping.logs import LogHistory, LogPlacement
 from training_exporter.runs.grouping.marks import MarkPlacement, recorded_log
 from training_exporter.runs.grouping.naming import name_runs
 from training_exporter.runs.grouping.partners import Partners
@@ -34,7 +34,6 @@ class Hints(NamedTuple):
     jobs_logs: Set[str] = frozenset()  # Logs that are a job's, whatever is in them.
     absent: Mapping[str, SourceSummary] = MappingProxyType({})  # By the key of the run they were.
     neighbours: Mapping[str, Set[str]] = MappingProxyType({})  # Known when its files went.
-    printings: Mapping[str, Printing] = MappingProxyType({})  # The last seen, by log.
     watched: Mapping[str, tuple[float, float]] = MappingProxyType({})  # Live runs' files, and when.
     authorships: Mapping[str, Authorship] = MappingProxyType({})  # The last seen, by log.
 
@@ -60,17 +59,19 @@ def group(
         if one.record and (log := recorded_log(one))
     }
     jobs_logs = {*hints.jobs_logs, *launches}
-    mark_copies(logs, {*jobs_logs, *hints.printings}, hints.watched)
-    starts = _job_starts(hints.printings, own_files)
-    matcher = LogMatcher(runs, hints.by_process, jobs_logs, launches, hints.printings, starts)
-    partners = Partners(logs, hints.authorships, starts)
-    alone, spare, log_history = place_logs(
-        logs, twins, matcher, partners, hints.by_process, log_history
-    )
-    for run in alone:
+    starts = _recorded_starts(own_files)
+    authorships = {log: _latest(log, one, starts) for log, one in hints.authorships.items()}
+    consoles = {log for log, one in authorships.items() if one.is_console}
+    starts |= {log: authorships[log].since for log in consoles}
+    mark_copies(logs, jobs_logs | consoles, hints.watched)
+    matcher = LogMatcher(runs, hints.by_process, jobs_logs, launches, authorships, starts)
+    partners = Partners(logs, authorships)
+    placement = LogPlacement(logs, matcher, partners, hints.by_process, log_history)
+    spare = placement.place(twins)
+    for run in placement.runs:
         if run.key == run.folder and run.sources[0].traits.joins:
             run.sources += descriptions.get(run.folder, ())
-    runs += alone
+    runs += placement.runs
     runs += _runs_without_files(hints, matcher)
     marks = MarkPlacement(runs, matcher, spare)
     marks.place(own_files)
@@ -83,20 +84,21 @@ def group(
         run.settings = settings_for(run.name, config, config.runs)
     left_out = (source for run in set(runs).difference(wanted) for source in run.sources)
     unwanted = frozenset(one.key for one in left_out if one.traits.timed)
-    return Grouping(wanted, unwanted, log_history, marks.ignored)
+    return Grouping(wanted, unwanted, placement.history, marks.ignored)
 
 
-def _job_starts(
-    printings: Mapping[str, Printing], own_files: Iterable[SourceSummary]
-) -> dict[str, float]:
-    """When the latest job on each console began."""
-    recorded = {
+def _recorded_starts(own_files: Iterable[SourceSummary]) -> dict[str, float]:
+    return {
         log: began
         for one in own_files
         if (log := recorded_log(one)) and (began := one.time_of(Milestone.LAUNCH))
     }
-    # The kernel rounds its boot time down, so a process seems up to a second older than it is.
-    return recorded | {log: one.since + 1 for log, one in printings.items()}
+
+
+def _latest(log: str, seen: Authorship, starts: Mapping[str, float]) -> Authorship:
+    """A job under `run` may come and go without our seeing its process."""
+    began = starts.get(log, 0)
+    return Authorship(frozenset([Author(log, began)]), True, began) if began > seen.until else seen
 
 
 def grouping_facts(source: SourceSummary) -> object:

@@ -13,7 +13,7 @@ import numpy as np
 
 from training_exporter.core.arrays import Floats
 from training_exporter.core.paths import is_within, lineage, relative_to
-from training_exporter.core.processes import Printing
+from training_exporter.core.processes import Authorship
 from training_exporter.formats.naming import (
     is_console_folder,
     is_console_output,
@@ -75,14 +75,13 @@ class LogMatcher:
         by_process: Mapping[str, Sequence[str]],
         jobs_logs: Container[str] = (),
         launches: Mapping[str, str] = MappingProxyType({}),
-        printings: Mapping[str, Printing] = MappingProxyType({}),
+        authorships: Mapping[str, Authorship] = MappingProxyType({}),
         job_starts: Mapping[str, float] = MappingProxyType({}),
     ) -> None:
-        self._printings, self._job_starts = printings, job_starts
+        self._authorships, self._job_starts = authorships, job_starts
         self._launches = launches
         self._jobs_logs = jobs_logs
         self._by_key: dict[str, Run] = {}
-        self._by_job: dict[tuple[object, float], Run] = {}  # A key can be used again.
         self._index = _FolderIndex()
         self._consoles = _FolderIndex()  # Runs that are only logs, by their own folder.
         self._by_process = {log: keys[0] for log, keys in by_process.items() if len(keys) == 1}
@@ -94,7 +93,6 @@ class LogMatcher:
         self._index.add(run, lineage(run.folder))
         if run.sources[0].traits.shared:
             self._consoles.add(run, [run.folder])
-        self._by_job.update(((one.job, one.since), run) for one in _known([run], self._printings))
 
     def run_at(self, key: str) -> Run | None:
         return self._by_key.get(key)
@@ -113,8 +111,6 @@ class LogMatcher:
             run = self._by_key.get(self._by_process.get(source.path, ""))
             if run is not None and not is_another_job(log, run):
                 return run
-        if not log.has_steps and (run := self._printed_by_same_job(log)):
-            return run
         named = self._named_by(log)
         if run := _sole(named):
             return run
@@ -132,22 +128,17 @@ class LogMatcher:
         """A job prints where it was started, and may log the same lines in a folder below."""
         return [
             run
-            for folder in lineage(os.path.dirname(log.folder))
+            for folder in (() if _is_console(log) else lineage(os.path.dirname(log.folder)))
             for run in self._consoles.closest(folder, log.modified, _MAX_COMPARED, _SAME_START)
-            if not _is_console(log) and _is_console(run)
+            if _is_console(run)
         ]
-
-    def _printed_by_same_job(self, log: Run) -> Run | None:
-        """A job's errors may go to a file whose name is nothing like that of its steps."""
-        found = (self._by_job.get((one.job, one.since)) for one in _known([log], self._printings))
-        return next((run for run in found if run and run is not log), None)
 
     def _are_strangers(self, log: Run, job: Sequence[Run]) -> bool:
         """Whether it is known who writes the logs of both, and nobody writes for both."""
         ours, theirs = _known([log], self._launches), _known(job, self._launches)
-        pairs = product(_known([log], self._printings), _known(job, self._printings))
+        pairs = product(_known([log], self._authorships), _known(job, self._authorships))
         # A script's own log may have taken the output of a chore before training.
-        are_apart = Printing.is_apart_from if self.is_a_jobs(log) else Printing.is_beside
+        are_apart = Authorship.is_apart_from if self.is_a_jobs(log) else Authorship.is_beside
         apart = list(starmap(are_apart, pairs))
         return bool(ours and theirs and ours.isdisjoint(theirs)) or bool(apart and all(apart))
 

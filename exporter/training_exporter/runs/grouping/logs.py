@@ -24,100 +24,126 @@ class LogHistory:
     guests: Mapping[str, str] = field(default_factory=dict)  # By path, to the log that each joined.
 
 
-def place_logs(
-    logs: list[Run],
-    twins: Sequence[SourceSummary],
-    matcher: LogMatcher,
-    partners: Partners,
-    by_process: Mapping[str, Sequence[str]],
-    history: LogHistory,
-) -> tuple[list[Run], list[Run], LogHistory]:
-    """Attaches what can be. Returns those that are runs, and those without a step."""
-    hosts = _mark_left_overs(logs, partners, history)
-    past = [log for log in logs if log.is_copy or log.is_left_over]
-    own = [log for log in logs if not (log.is_copy or log.is_left_over)]
-    # Where two jobs write at once, no line can be given to either.
-    own = [log for log in own if len(by_process.get(log.key, ())) < 2]
-    attached: dict[Run, Run] = {}
-    rest = _attach(own, matcher, attached, history)
-    alone = []
+class LogPlacement:
+    def __init__(
+        self,
+        logs: list[Run],
+        matcher: LogMatcher,
+        partners: Partners,
+        by_process: Mapping[str, Sequence[str]],
+        history: LogHistory,
+    ) -> None:
+        self._logs, self._matcher, self._partners = logs, matcher, partners
+        self._by_process = by_process
+        self._attached: dict[Run, Run] = {}
+        self.history = history
+        self.runs: list[Run] = []  # The logs, tables and trackers that are runs themselves.
 
-    def partners_run(log: Run) -> Run | None:
-        runs = (attached.get(one, one) for one in partners.of(log))
-        return next((run for run in runs if matcher.run_at(run.key) is run), None)
+    def place(self, twins: Sequence[SourceSummary]) -> list[Run]:
+        """Attaches what can be. Returns the logs that joined no run and have no step."""
+        hosts = self._mark_left_overs()
+        past = [log for log in self._logs if log.is_copy or log.is_left_over]
+        own = [log for log in self._logs if not (log.is_copy or log.is_left_over)]
+        rest = self._attach([log for log in own if not self._is_shared(log)])
+        with_steps = {log: None for log in rest if log.has_steps and _is_about_training(log)}
+        for log in sorted(with_steps, key=self._yields_its_name):
+            self._join_or_stand(log, self._matcher.by_evidence(log) or self._partners_run(log))
+        rest = self._attach([log for log in rest if log not in with_steps])
+        for log in filter(_is_about_training, rest):
+            self._join_or_stand(log, self._partners_run(log))
+        spare = [log for log in rest if not _is_about_training(log)]
+        # Tables and trackers come only now, to rename no job. Their errors may be in any log.
+        if own_runs := place_twins(twins, self._matcher):
+            self.runs += own_runs
+            spare = self._attach(spare)
+        for log in (log for log in spare if self._matcher.is_a_jobs(log) or log in hosts):
+            self._join_or_stand(log, self._partners_run(log))
+            log.is_candidate = log not in self._attached
+        for log in past:
+            self._join_or_stand(log, None)
+        self._hand_over()
+        return [log for log in rest if not log.has_steps]
 
-    with_steps = (log for log in rest if log.has_steps and _is_about_training(log))
-    for log in sorted(with_steps, key=partners.yields_its_name):
-        if twin := matcher.by_evidence(log) or partners_run(log):
-            attached[log] = twin
-        else:
-            alone.append(_standing_alone(log, matcher))
-    placed = {*attached, *alone}
-    rest = _attach([log for log in rest if log not in placed], matcher, attached, history)
-    alone += [_standing_alone(log, matcher) for log in rest if _is_about_training(log)]
-    spare = [log for log in rest if not _is_about_training(log)]
-    # Tables and trackers come only now, so that they rename no job. Their errors are in any log.
-    if own_runs := place_twins(twins, matcher):
-        alone += own_runs
-        spare = _attach(spare, matcher, attached, history)
-    for log in (log for log in spare if matcher.is_a_jobs(log) or log in hosts):
-        if run := partners_run(log):
-            attached[log] = run
-        else:
-            log.is_candidate = True
-            alone.append(_standing_alone(log, matcher))
-    alone += [_standing_alone(log, matcher) for log in past]
-    sources = [source for log in logs for source in log.sources]
-    # What was decided before every log had been read is not worth keeping.
-    if all(source.was_read for source in sources):
-        history = _extended(history, logs, attached, by_process)
-    for log, run in attached.items():
-        run.sources += log.sources
-    for source in sources:
-        for former in filter(None, map(matcher.run_at, history.ever_of.get(source.key, ()))):
-            if source not in former.sources:
-                former.former_logs.append(source)
-    return alone, [log for log in rest if not log.has_steps], history
+    def _is_shared(self, log: Run) -> bool:
+        """Where two jobs write at once, no line can be given to either."""
+        return len(self._partners.sharers(log) or self._by_process.get(log.key, ())) > 1
 
+    def _partners_run(self, log: Run) -> Run | None:
+        runs = (self._attached.get(one, one) for one in self._partners.of(log))
+        return next((run for run in runs if self._matcher.run_at(run.key) is run), None)
 
-def _mark_left_overs(logs: list[Run], partners: Partners, history: LogHistory) -> set[Run]:
-    """Marks the logs that were part of another log's run until that moved on, and returns those."""
-    by_path = {log.sources[0].path: log for log in logs}
-    hosts = set()
-    for paths in history.guests.items():
-        guest, host = map(by_path.get, paths)
-        if guest and host and partners.has_outlived(host, guest):
-            guest.is_left_over = True
-            hosts.add(host)
-    return hosts
-
-
-def _attach(
-    logs: list[Run], matcher: LogMatcher, into: dict[Run, Run], history: LogHistory
-) -> list[Run]:
-    into.update((log, run) for log in logs if (run := matcher.by_evidence(log)))
-    rest = [log for log in logs if log not in into]
-    into |= matcher.by_place(rest, into, lambda log: history.attached_to.get(_launch_of(log)))
-    return sorted((log for log in rest if log not in into), key=_seniority)
-
-
-def _extended(
-    history: LogHistory,
-    logs: list[Run],
-    attached: Mapping[Run, Run],
-    by_process: Mapping[str, Sequence[str]],
-) -> LogHistory:
-    ever_of = {
-        source.key: history.ever_of.get(source.key, frozenset()).union(
-            by_process.get(source.path, ()), [attached[log].key] if log in attached else ()
+    def _yields_its_name(self, log: Run) -> bool:
+        partners = self._partners
+        return any(
+            partners.names_the_run(other, log)
+            or (partners.is_own_log(log) and not partners.names_the_run(log, other))
+            for other in partners.of(log)
         )
-        for log in logs
-        for source in log.sources
-    }
-    hosts = {log: history.guests.get(log.sources[0].path) for log in logs if log.is_left_over}
-    hosts |= {log: run.sources[0].path for log, run in attached.items() if log.has_loss}
-    guests = {log.sources[0].path: host for log, host in hosts.items() if host}
-    return LogHistory({_launch_of(log): run.key for log, run in attached.items()}, ever_of, guests)
+
+    def _join_or_stand(self, log: Run, run: Run | None) -> None:
+        if run:
+            self._attached[log] = run
+            return
+        if _speaks_for_folder(log) and self._matcher.run_at(log.folder) is None:
+            log.key = log.folder
+        self._matcher.offer(log)
+        self.runs.append(log)
+
+    def _attach(self, logs: list[Run]) -> list[Run]:
+        """Returns the others."""
+        attached, before = self._attached, self.history.attached_to
+        for log in logs:
+            # A job's errors may go to a file whose name is nothing like that of its steps.
+            has_only_errors = self._partners.is_console(log) and not log.has_steps
+            run = self._partners_run(log) if has_only_errors else None
+            if run := run or self._matcher.by_evidence(log):
+                attached[log] = run
+        rest = [log for log in logs if log not in attached]
+        attached |= self._matcher.by_place(rest, attached, lambda log: before.get(_launch_of(log)))
+        return sorted((log for log in rest if log not in attached), key=_seniority)
+
+    def _mark_left_overs(self) -> set[Run]:
+        """Marks the logs that were part of another's run until that moved on, and returns those."""
+        by_path = {log.sources[0].path: log for log in self._logs}
+        hosts = set()
+        for paths in self.history.guests.items():
+            guest, host = map(by_path.get, paths)
+            if guest and host and self._partners.has_outlived(host, guest):
+                guest.is_left_over = True
+                hosts.add(host)
+        return hosts
+
+    def _hand_over(self) -> None:
+        sources = [source for log in self._logs for source in log.sources]
+        # What was decided before every log had been read is not worth keeping.
+        if all(source.was_read for source in sources):
+            self.history = self._extended_history()
+        for log, run in self._attached.items():
+            run.sources += log.sources
+            if self._partners.is_own_log(run) and self._partners.is_console(log):
+                run.consoles.update(source.path for source in log.sources)
+        for source in sources:
+            formers = map(self._matcher.run_at, self.history.ever_of.get(source.key, ()))
+            for former in filter(None, formers):
+                if source not in former.sources:
+                    former.former_logs.append(source)
+
+    def _extended_history(self) -> LogHistory:
+        history, attached, logs = self.history, self._attached, self._logs
+        ever_of = {
+            source.key: history.ever_of.get(source.key, frozenset()).union(
+                self._by_process.get(source.path, ()),
+                [one.key for one in self._partners.sharers(log)],
+                [attached[log].key] if log in attached else (),
+            )
+            for log in logs
+            for source in log.sources
+        }
+        hosts = {log: history.guests.get(log.sources[0].path) for log in logs if log.is_left_over}
+        hosts |= {log: run.sources[0].path for log, run in attached.items() if log.has_loss}
+        guests = {log.sources[0].path: host for log, host in hosts.items() if host}
+        attached_to = {_launch_of(log): run.key for log, run in attached.items()}
+        return LogHistory(attached_to, ever_of, guests)
 
 
 def _launch_of(log: Run) -> _Launch:
@@ -138,10 +164,3 @@ def _speaks_for_folder(log: Run) -> bool:
     return bool(
         first.log_set == (log.folder, "") or is_the_folders_log(os.path.basename(first.path))
     )
-
-
-def _standing_alone(log: Run, matcher: LogMatcher) -> Run:
-    if _speaks_for_folder(log) and matcher.run_at(log.folder) is None:
-        log.key = log.folder
-    matcher.offer(log)
-    return log

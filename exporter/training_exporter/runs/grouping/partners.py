@@ -4,56 +4,62 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from training_exporter.core.paths import is_within
-from training_exporter.core.processes import Authorship
+from training_exporter.core.processes import Author, Authorship
 from training_exporter.runs.grouping.same_job import same_losses
 from training_exporter.runs.run import Run
 
+_POINTS_TO_COMPARE = 3
+
 
 class Partners:
-    def __init__(
-        self,
-        logs: Sequence[Run],
-        authorships: Mapping[str, Authorship],
-        job_starts: Mapping[str, float],
-    ) -> None:
-        def latest(path: str) -> Authorship:
-            """A console's next job may have begun since we last saw who writes it."""
-            seen, began = authorships[path], job_starts.get(path, 0)
-            unknown = Authorship(frozenset([path]), True, began, began)
-            return unknown if began >= seen.until else seen
-
+    def __init__(self, logs: Sequence[Run], authorships: Mapping[str, Authorship]) -> None:
         self._of = {
-            log: latest(source.path)
+            log: authorships[source.path]
             for log in logs
             for source in reversed(log.sources)
             if source.path in authorships
         }
-        self._by_authors: dict[object, list[Run]] = defaultdict(list)
-        for log, authorship in self._of.items():
-            self._by_authors[authorship.authors].append(log)
+        self._by_authors: dict[frozenset[Author], list[Run]] = defaultdict(list)
+        for log in sorted(self._of, key=lambda log: -log.modified):
+            self._by_authors[self._of[log].authors].append(log)
+
+    def is_console(self, log: Run) -> bool:
+        return log in self._of and self._of[log].is_console
+
+    def is_own_log(self, log: Run) -> bool:
+        return log in self._of and not self._of[log].is_console
 
     def of(self, log: Run) -> list[Run]:
-        """Two logs of which neither is the console may be two trials."""
-        if (own := self._of.get(log)) is None:
-            return []
-        others = (other for other in self._by_authors[own.authors] if other is not log)
-        partners = (other for other in others if own.is_console or self._of[other].is_console)
-        return sorted(partners, key=lambda other: -other.modified)
+        """The latest first. Two logs of which neither is the console may be two trials."""
+        others = self._by_authors[self._of[log].authors] if log in self._of else ()
+        return [
+            other
+            for other in others
+            if other is not log and (self.is_console(log) or self.is_console(other))
+        ]
 
-    def yields_its_name(self, log: Run) -> bool:
-        """A log in a folder of its own names the run, as event files do. Else the console does."""
-        if log not in self._of:
+    def sharers(self, console: Run) -> list[Run]:
+        """If several jobs print to it at once and each logs its steps elsewhere, those logs."""
+        authors = self._of[console].authors if self.is_console(console) else ()
+        logs = (self._by_authors[frozenset([author])] for author in authors)
+        found = [next((log for log in some if log.has_steps), None) for some in logs]
+        return list(filter(None, found)) if len(found) > 1 and all(found) else []
+
+    def names_the_run(self, log: Run, console: Run) -> bool:
+        """As event files do, unless it may only repeat the console beside it."""
+        if not self.is_own_log(log):
             return False
-        if self._of[log].is_console:
-            return any(not is_within(log.folder, one.folder) for one in self.of(log))
-        return any(one.folder == log.folder and not same_losses(one, log) for one in self.of(log))
+        can_tell = any(source.loss.count >= _POINTS_TO_COMPARE for source in log.sources)
+        is_beside = is_within(console.folder, log.folder)
+        return not is_beside or (can_tell and not same_losses(console, log))
 
     def has_outlived(self, host: Run, guest: Run) -> bool:
         """Whether another launch has begun in the host's log since the guest was last written."""
         theirs, own = self._of.get(host), self._of.get(guest)
-        if theirs and own and theirs.authors != own.authors and guest.modified < theirs.since:
+        is_anothers = theirs and own and theirs.authors.isdisjoint(own.authors)
+        if theirs and is_anothers and guest.modified <= theirs.since:
             return True
-        if own and own.is_console:  # It may yet get that launch's errors.
+        if self.is_console(guest):  # It may yet get that launch's errors.
             return False
         was_overwritten = not host.has_steps
         return was_overwritten or guest.modified < (host.sources[0].launch_arrival or 0)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from training_exporter.core.processes import Exit, ProcessId
+from training_exporter.core.processes import Authorship, Exit, ProcessId
 from training_exporter.core.snapshot import Restart
 from training_exporter.core.vocabulary import Cause, Reason, State
 
@@ -53,6 +53,7 @@ class RunMemory:
     followed_at: float | None = None  # When another command began, that may turn out to train.
     awaited_cell_at: float | None = None  # When we last saw its notebook's kernel idle.
     logs: tuple[str, ...] = ()
+    authorships: Mapping[str, Authorship] = field(default_factory=dict)  # By log, past ones too.
     user: str = ""
     job_id: str = ""
     # Its restarts.
