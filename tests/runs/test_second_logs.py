@@ -168,17 +168,6 @@ def test_a_job_that_dies_as_its_logs_are_joined_is_one_run_after_our_restart(wor
     assert world.states == world.start().states
 
 
-def test_trials_with_a_bar_and_logs_beside_the_console_get_a_verdict_each(world, scripts):
-    for number, end in enumerate(("sys.exit(0)", "1 / 0", "sys.exit(0)"), 1):
-        Trainer(world, scripts, f"a/lr{number}.log", level=number).train(range(1, 21)).job.do(end)
-    assert sorted(world.told_within(400)) == [
-        ("a/lr1", "finished"),
-        ("a/lr2", "crashed"),
-        ("a/lr3", "finished"),
-    ]
-    assert world.restarts_told == set()
-
-
 @pytest.mark.parametrize("are_alike", [False, True])
 @pytest.mark.parametrize("log", ["a/exp/{}/train.log", "a/lr{}.log"])
 def test_two_jobs_on_one_console_are_each_told_once(world, scripts, log, are_alike):
@@ -214,3 +203,16 @@ def test_a_monitor_that_outlives_the_trainer_does_not_take_its_console(world, sc
     trainer.train(range(1, 21)).job.do("1 / 0")
     assert world.told_within(400) == [("a/exp", "crashed")]
     assert world.runs["a/exp"].message == "ZeroDivisionError: division by zero"
+
+
+@pytest.mark.parametrize("are_alike", [False, True])
+def test_only_the_last_fold_of_one_process_is_blamed(world, scripts, are_alike):
+    trainer = Trainer(world, scripts, "a/fold/1/train.log", are_alike).train(range(1, 15))
+    trainer.log, trainer.level = world.root / "a/fold/2/train.log", 2
+    trainer.log.parent.mkdir()
+    trainer.job.do(f"log = open({str(trainer.log)!r}, 'a', 1)")
+    for step in range(1, 21):
+        trainer.train([step]).world.wait(20)
+    trainer.job.do("1 / 0")
+    assert world.told_within(400) == [("a/fold/2", "crashed")]
+    assert world.states == world.start().states

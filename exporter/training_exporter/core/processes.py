@@ -79,11 +79,20 @@ class Authorship:
     """Who was last seen writing a log. Stored in the state file."""
 
     authors: frozenset[Author]  # Several, if they did so at once.
-    is_console: bool
     until: float = field(compare=False)
+    pid: int | None = None  # Of the process that keeps it as a log of its own.
+
+    @property
+    def is_console(self) -> bool:
+        return self.pid is None
+
+    @property
+    def began(self) -> float:
+        return min(author.since for author in self.authors)
 
     @property
     def since(self) -> float:
+        """When the latest of them began."""
         return max(author.since for author in self.authors)
 
     @property
@@ -97,7 +106,7 @@ class Authorship:
         return self.names.isdisjoint(other.names) and self._overlaps(other)
 
     def _overlaps(self, other: "Authorship") -> bool:
-        return self.since < other.until and other.since < self.until
+        return self.began < other.until and other.began < self.until
 
 
 CardKey = tuple[str, str]  # Vendor and device.

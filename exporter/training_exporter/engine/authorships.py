@@ -43,7 +43,7 @@ class Authorships:
         self.awaited = {log for log, one in seen.items() if one.authors not in proven}
         self.by_log = {log: one for log, one in known.items() if log in logs}
         for log, one in seen.items():
-            if log not in self.awaited or log not in known or one.since < known[log].until:
+            if log not in self.awaited or log not in known or one.began < known[log].until:
                 self.by_log[log] = one
         return {log: logs[log].modified for log, _ in self.by_log.items() - before.items()}
 
@@ -53,7 +53,7 @@ class Authorships:
         if last and log.launch_arrival and log.launch_arrival >= last.until:
             return True
         has_failed = log.ending is not None and log.ending.state is State.CRASHED
-        signs = [Milestone.PROGRESS, Milestone.ENDING] if has_failed else [Milestone.PROGRESS]
+        signs = [Milestone.STEP, Milestone.ENDING] if has_failed else [Milestone.STEP]
         moments, noticed = filter(None, map(log.moments.get, signs)), self._noticed[latest.authors]
         return any(one.time > (noticed if one.live else latest.since) for one in moments)
 
@@ -63,15 +63,17 @@ class Authorships:
         """`logs` has the watched path of each log by its real one."""
         writers: dict[str, list[tuple[Author, Printer]]] = defaultdict(list)
         for author, printer in _with_authors(_without_helpers(self._dated(printers, now)), roll):
-            for file in (printer.consoles | printer.files) & logs.keys():
+            for file in logs.keys() & {*printer.consoles, *printer.files}:
                 writers[file].append((author, printer))
         for file, found in writers.items():
-            authors = frozenset(author for author, _ in found)
+            log, authors = logs[file], frozenset(author for author, _ in found)
             is_console = any(file in printer.consoles for _, printer in found)
             is_sure = any(printer.has_framework for _, printer in found)
             if is_sure or len(authors) == 1:
-                latest = Authorship(authors, is_console, now)
-                self._seen[logs[file]] = _following(self._seen.get(logs[file]), latest, is_sure)
+                pid = None if is_console else min(printer.files[file] for _, printer in found)
+                latest = Authorship(authors, now, pid)
+                known = self._seen.get(log) or self._remembered.get(log)
+                self._seen[log] = _following(known, latest, is_sure)
 
     def _dated(self, printers: Sequence[Printer], now: float) -> list[Printer]:
         """A new one began after our last look, whatever the kernel's date, and keeps its date."""
@@ -85,10 +87,10 @@ class Authorships:
 
 def _following(known: Authorship | None, latest: Authorship, is_sure: bool) -> Authorship:
     """A log does not become another's just because a job that wrote it at the time has gone."""
-    if known is None or latest.since >= known.until:
+    if known is None or latest.began >= known.until:
         return latest
     if latest.names <= known.names:
-        return replace(known, until=latest.until)
+        return replace(latest, authors=known.authors)
     return latest if is_sure else known
 
 

@@ -148,7 +148,7 @@ class ProcessLink:
                     )
 
     def _clues(self, entry: Entry) -> JobClues:
-        is_known = entry.memory.anchors or entry.memory.gone_at
+        is_known = entry.memory.anchors or entry.memory.gone_at or entry.run.consoles
         sources = entry.run.own_sources if is_known else entry.run.step_sources
         paths = [path for source in sources for path in source.paths[-_NEWEST_FILES:]]
         names = [name for source in sources for name in source.writers[-_NEWEST_FILES:]]

@@ -85,7 +85,7 @@ class Registry:
 
     def _enter(self, run: Run) -> Entry:
         entry = self.by_key.get(run.key)
-        if entry and entry.run.is_candidate and not _holds(run, entry.run.sources[0].path):
+        if entry and entry.run.is_candidate and not _share_a_file(run, entry.run):
             entry = None  # A job that trains has taken the folder's name from a neighbour.
             self.memories.pop(readable_name(run.key), None)
         if entry is None or _composition(run) != _composition(entry.run):
@@ -214,8 +214,9 @@ def _is_explicable(before: RunMemory, after: RunMemory, newest_unread: float) ->
     return is_new_silence and newest_unread > (after.last_progress or 0) - LAST_WORDS
 
 
-def _holds(run: Run, path: str) -> bool:
-    return any(path in source.paths or path == source.path for source in run.sources)
+def _share_a_file(run: Run, other: Run) -> bool:
+    paths = {source.path for source in other.sources}
+    return any(not paths.isdisjoint((source.path, *source.paths)) for source in run.sources)
 
 
 def _composition(run: Run) -> object:

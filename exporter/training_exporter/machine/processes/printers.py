@@ -22,7 +22,7 @@ class Printer(NamedTuple):
     has_framework: bool
     names_a_rank: bool
     consoles: set[str]  # Real paths.
-    files: set[str]  # All that it and its workers have open for writing.
+    files: Mapping[str, int]  # All that it or a worker has open for writing, with that one's pid.
 
 
 def find_printers(
@@ -70,6 +70,8 @@ def describe_printers(
     ]
 
 
-def _written_files(cache: ProcessCache, process: Process) -> set[str]:
-    workers = (one for one in cache.children(process) if cache.role(one) is ProcessRole.WORKER)
-    return cache.written_files(process).union(*map(cache.written_files, workers))
+def _written_files(cache: ProcessCache, process: Process) -> dict[str, int]:
+    """Forked workers also hold whatever their parent does."""
+    workers = [one for one in cache.children(process) if cache.role(one) is ProcessRole.WORKER]
+    writers = [*sorted(workers, key=lambda one: -one.pid), process]
+    return {file: one.pid for one in writers for file in cache.written_files(one)}

@@ -4,7 +4,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
-from itertools import pairwise
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -20,11 +19,10 @@ from training_exporter.runs.grouping.marks import MarkPlacement, recorded_log
 from training_exporter.runs.grouping.naming import name_runs
 from training_exporter.runs.grouping.partners import Partners
 from training_exporter.runs.grouping.same_job import same_losses
+from training_exporter.runs.grouping.successors import link_successors
 from training_exporter.runs.grouping.twins import precedence
 from training_exporter.runs.run import Run
 from training_exporter.sources.summary import Milestone, SourceSummary
-
-_NEXT_IN_PROCESS_SECONDS = 600.0
 
 
 class Hints(NamedTuple):
@@ -77,7 +75,7 @@ def group(
     marks.place(own_files)
     for run in runs:
         run.sources.sort(key=_trust)
-    _link_successors(runs)
+    link_successors(runs, authorships)
     name_runs(runs)
     wanted = [run for run in runs if _is_wanted(run.name, config)]
     for run in wanted:
@@ -98,7 +96,7 @@ def _recorded_starts(own_files: Iterable[SourceSummary]) -> dict[str, float]:
 def _latest(log: str, seen: Authorship, starts: Mapping[str, float]) -> Authorship:
     """A job under `run` may come and go without our seeing its process."""
     began = starts.get(log, 0)
-    return Authorship(frozenset([Author(log, began)]), True, began) if began > seen.until else seen
+    return Authorship(frozenset([Author(log, began)]), began) if began > seen.until else seen
 
 
 def grouping_facts(source: SourceSummary) -> object:
@@ -196,45 +194,3 @@ def _runs_without_files(hints: Hints, matcher: LogMatcher) -> list[Run]:
             runs.append(Run(key, stand_in.folder, [stand_in]))
             matcher.offer(runs[-1])
     return runs
-
-
-def _link_successors(runs: list[Run]) -> None:
-    lines: dict[object, list[Run]] = defaultdict(list)
-    for run in runs:
-        parent, name = os.path.split(run.key)
-        writer = run.sources[0].writers[-1]
-        if is_version_folder(name):
-            lines[parent].append(run)
-        elif writer.pid is not None:
-            lines[run.root, writer.host, writer.pid].append(run)
-    for key, line in lines.items():
-        line.sort(key=lambda run: (_began(run) or run.modified, len(run.key), run.key))
-        for earlier, later in pairwise(line):
-            pause = _began(later) - (earlier.last_progress or 0)
-            before, after = (run.sources[0].writers[-1] for run in (earlier, later))
-            is_same = before.pid is not None and (before.host, before.pid) == (
-                after.host,
-                after.pid,
-            )
-            earlier.shares_process = is_same and 0 <= pause < _NEXT_IN_PROCESS_SECONDS
-            if isinstance(key, str) or earlier.shares_process:
-                earlier.successor_started = _began(later)
-                earlier.is_resumed = _goes_on_from(earlier.sources[0], later.sources[0])
-        for log in (source for source in line[-1].sources if source.traits.shared):
-            endings = log.earlier_endings
-            if len(endings) == len(line) - 1:
-                for run, ending in zip(line, endings, strict=False):
-                    run.inherited_ending = ending
-
-
-def _began(run: Run) -> float:
-    """Its log may have begun with an earlier run of the same process."""
-    return min((one.first_output for one in run.own_sources if one.first_output), default=0)
-
-
-def _goes_on_from(earlier: SourceSummary, later: SourceSummary) -> bool:
-    """The next trial of a sweep counts its steps from the start."""
-    if earlier.first_step is None or later.first_step is None:
-        return False
-    start = max(earlier.first_step, later.pace.stride)
-    return start < later.first_step <= (earlier.step or 0) + 2 * earlier.pace.stride

@@ -46,7 +46,7 @@ class LogPlacement:
         own = [log for log in self._logs if not (log.is_copy or log.is_left_over)]
         rest = self._attach([log for log in own if not self._is_shared(log)])
         with_steps = {log: None for log in rest if log.has_steps and _is_about_training(log)}
-        for log in sorted(with_steps, key=self._yields_its_name):
+        for log in sorted(with_steps, key=self._partners.yields_its_name):
             self._join_or_stand(log, self._matcher.by_evidence(log) or self._partners_run(log))
         rest = self._attach([log for log in rest if log not in with_steps])
         for log in filter(_is_about_training, rest):
@@ -71,14 +71,6 @@ class LogPlacement:
     def _partners_run(self, log: Run) -> Run | None:
         runs = (self._attached.get(one, one) for one in self._partners.of(log))
         return next((run for run in runs if self._matcher.run_at(run.key) is run), None)
-
-    def _yields_its_name(self, log: Run) -> bool:
-        partners = self._partners
-        return any(
-            partners.names_the_run(other, log)
-            or (partners.is_own_log(log) and not partners.names_the_run(log, other))
-            for other in partners.of(log)
-        )
 
     def _join_or_stand(self, log: Run, run: Run | None) -> None:
         if run:

@@ -8,8 +8,6 @@ from training_exporter.core.processes import Author, Authorship
 from training_exporter.runs.grouping.same_job import same_losses
 from training_exporter.runs.run import Run
 
-_POINTS_TO_COMPARE = 3
-
 
 class Partners:
     def __init__(self, logs: Sequence[Run], authorships: Mapping[str, Authorship]) -> None:
@@ -45,13 +43,11 @@ class Partners:
         found = [next((log for log in some if log.has_steps), None) for some in logs]
         return list(filter(None, found)) if len(found) > 1 and all(found) else []
 
-    def names_the_run(self, log: Run, console: Run) -> bool:
-        """As event files do, unless it may only repeat the console beside it."""
-        if not self.is_own_log(log):
-            return False
-        can_tell = any(source.loss.count >= _POINTS_TO_COMPARE for source in log.sources)
-        is_beside = is_within(console.folder, log.folder)
-        return not is_beside or (can_tell and not same_losses(console, log))
+    def yields_its_name(self, log: Run) -> bool:
+        """A log in a folder of its own names the run, as event files do. Else the console does."""
+        if self.is_console(log):
+            return any(not is_within(log.folder, one.folder) for one in self.of(log))
+        return any(one.folder == log.folder and not same_losses(one, log) for one in self.of(log))
 
     def has_outlived(self, host: Run, guest: Run) -> bool:
         """Whether another launch has begun in the host's log since the guest was last written."""
