@@ -26,6 +26,7 @@ def _on_two_nodes(name, port, options, steps, message, **more):
         wrapped=(False,),
         needs=("torch", "network"),
         has_own_stack=True,
+        settings={"stall": {"threshold": 40}},  # The other nodes need about 30 s for their look.
         nodes=(f"127.0.0.1:{port}", f"127.0.0.1:{port + 1}"),
         **more,
     )

@@ -216,3 +216,9 @@ def test_only_the_last_fold_of_one_process_is_blamed(world, scripts, are_alike):
     trainer.job.do("1 / 0")
     assert world.told_within(400) == [("a/fold/2", "crashed")]
     assert world.states == world.start().states
+
+
+def test_the_log_of_an_earlier_launch_is_not_shown_as_running(world, scripts):
+    Trainer(world, scripts, "a/first.log", are_alike=True).train(range(1, 15)).job.do("1 / 0")
+    Trainer(world, scripts, "a/second.log", are_alike=True, level=2).train(range(1, 15))
+    assert world.states == {"a": "running", "a/first": "inactive"}

@@ -44,6 +44,12 @@ class Reading:
         names = {name for source in sources for name in source.writers}
         return tuple(Writer(n.pid, n.host, n.created) for n in names if n.pid and n.created)
 
+    def silent_candidates(self) -> list[str]:
+        """The logs of live processes that have loaded a framework and shown no training."""
+        entries = self._pipeline.registry.by_key.values()
+        unshown = (one for one in entries if one.run.is_candidate and one.snapshot is None)
+        return [one.run.sources[0].path for one in unshown if one.resources.job.alive]
+
     def unused_files(self) -> Iterator[str]:
         """Those whose names made us look at them, and in which nothing was understood."""
         scheduler, entries = self._pipeline.scheduler, self._pipeline.registry.by_key.values()

@@ -1,9 +1,9 @@
 """The short-lived series whose labels the alerts quote. No label changes with time alone."""
 
 import math
-import signal
 from collections.abc import Iterator
 
+from training_exporter.core.exit_status import signal_of
 from training_exporter.core.incidents import Incident
 from training_exporter.core.snapshot import RunSnapshot
 from training_exporter.core.vocabulary import IncidentKind, Role, State
@@ -11,7 +11,6 @@ from training_exporter.metrics import catalog as c
 from training_exporter.metrics.catalog import Sample
 
 _KEPT_SECONDS = 86_400  # The longest `alerts.event_hold`.
-_SHELL_SIGNAL_BASE = 128
 _BREAKING = (IncidentKind.LOSS_NOT_FINITE, IncidentKind.LOSS_COLLAPSE, IncidentKind.LOSS_DIVERGENCE)
 
 
@@ -50,7 +49,7 @@ def _of_run(run: RunSnapshot, is_troubled: bool) -> tuple[str, ...]:
         "checkpoint_step": None if is_healthy else run.last_checkpoint_step,
         "place": run.place,
         "exit_status": run.exit_status,
-        "signal": _signal_name(run.exit_status),
+        "signal": sent.name if (sent := signal_of(run.exit_status)) else None,
         "restarts": run.restarts or None,
         "candidate": "true" if run.is_candidate else None,
         "loss": _figure(loss.value) if loss and is_finished else None,
@@ -64,14 +63,6 @@ def _what_broke(run: RunSnapshot) -> IncidentKind | None:
     if (loss := run.values.get(Role.LOSS)) and not math.isfinite(loss.value):
         lasting.add(IncidentKind.LOSS_NOT_FINITE)
     return next((kind for kind in _BREAKING if kind in lasting), None)
-
-
-def _signal_name(status: int | None) -> str | None:
-    """A shell reports a signal as 128 plus its number."""
-    if status is None:
-        return None
-    number = -status if status < 0 else status - _SHELL_SIGNAL_BASE
-    return next((one.name for one in signal.Signals if one == number), None)
 
 
 def _figure(value: float | None) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
+from training_exporter.core.exit_status import code_message, exit_message
 from training_exporter.core.vocabulary import IncidentKind, State
 from training_exporter.notify.alert import Alert
 from training_exporter.notify.message import Line, one_line, overview_url, safe_url
@@ -258,7 +259,8 @@ def _exit_status(alert: Alert) -> str:
     """Nothing if the error line already says it."""
     status, signal = (_name(alert.annotations.get(key)) for key in ("exit_status", "signal"))
     opening = alert.annotations.get("message", "").partition(";")[0]
-    if opening in (f"killed by {signal}", f"exit code {status}"):
+    code = int(status) if re.fullmatch("-?[0-9]{1,9}", status) else 0
+    if code and opening in (exit_message(code), code_message(code)):
         return ""
     if signal and status.isdigit():
         return f"{status} ({signal})"

@@ -2,12 +2,12 @@
 
 import os
 import shlex
-import signal
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from urllib.parse import urlencode
 
 from training_exporter.core.efficiency import ProfileSummary
+from training_exporter.core.exit_status import signal_of
 from training_exporter.core.ranks import Diagnosis
 from training_exporter.core.snapshot import RunSnapshot, Snapshot
 from training_exporter.core.vocabulary import Role, State
@@ -123,7 +123,8 @@ def _bottleneck(profile: ProfileSummary, language: str) -> str:
 def _exit_status(status: int | None) -> str:
     if status is None:
         return ""
-    return next((each.name for each in signal.Signals if each == -status), str(status))
+    sent = signal_of(status)
+    return sent.name if sent and status < 0 else str(status)
 
 
 def _all_wait_alike(diagnosis: Diagnosis | None) -> bool:

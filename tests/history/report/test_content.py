@@ -144,3 +144,18 @@ def test_the_digest_stays_short_and_puts_failures_first():
     lines = digest(report, SAY).splitlines()
     assert lines[3:5] == ["Failed", "- big run: Out of device memory"]
     assert (len(lines), lines[-1]) == (12, "and 26 more")
+
+
+@pytest.mark.parametrize(
+    ("state", "facts", "told"),
+    [
+        (State.CRASHED, {"cause": Cause.KILLED, "exit_status": -9}, "Killed (SIGKILL)"),
+        (State.CRASHED, {"cause": Cause.TIME_LIMIT, "exit_status": -15}, "(killed by SIGTERM)"),
+        (State.STALLED, {"resident_memory_bytes": 2**30}, "and its process is still there"),
+        (State.STALLED, {}, "it hung, died, or ended without saying so"),
+    ],
+)
+def test_a_finding_says_what_is_known_of_the_process_once(state, facts, told):
+    run = made_run("a", [falling_loss(end=NOW - 7200)], state, **facts)
+    (found,) = findings(report_of(run).runs[0], SAY, NOW)
+    assert told in f"{found.title} {found.detail}"

@@ -1,5 +1,7 @@
 import os
+import shutil
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -42,6 +44,18 @@ def test_it_shows_cards_runs_and_the_join(machine, tmp_path):
     assert joined.endswith("on nvidia 0")
     assert "far\\x1b[2J (running): no process found" in result.stdout
     assert "written on another-node" in result.stdout
+
+
+def test_a_job_that_has_printed_nothing_yet_is_named_with_the_remedy(tmp_path):
+    (tmp_path / "runs").mkdir()
+    shutil.copy(sys.executable, tmp_path / "libtorch.so")
+    load = "import mmap; f = open('libtorch.so'); m = mmap.mmap(f.fileno(), 0, 2, 1)"
+    job = f"{load}; print('step 1 loss 2.0'); exec(open('train.py').read())"
+    with shell_job(tmp_path, f'env -i {PYTHON} -c "{job}" job > runs/nohup.out'):
+        pid_of(tmp_path, "job")
+        result = doctor(tmp_path, "runs", "--devices", "none")
+    assert "nohup.out: its process has printed no step" in result.stdout
+    assert "python -u" in result.stdout
 
 
 def test_no_card_is_not_a_failure(machine, tmp_path):

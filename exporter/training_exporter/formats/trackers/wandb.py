@@ -8,6 +8,7 @@ from math import isnan, nan
 from typing import Any
 
 from training_exporter.config.reading import ReadingSettings
+from training_exporter.core.exit_status import code_message
 from training_exporter.core.observations import Ending, Hparams, Identity, Observation
 from training_exporter.core.vocabulary import Cause, State
 from training_exporter.formats.format import TRACKER, Format, Parser
@@ -121,7 +122,7 @@ class WandbParser(JournalParser):
         elif record.code in _INTERRUPTED:
             ending = self._failure() or Ending(State.CANCELLED)
         else:
-            vague = Ending(State.CRASHED, Cause.EXCEPTION, f"exit code {record.code}")
+            vague = Ending(State.CRASHED, Cause.EXCEPTION, code_message(record.code))
             ending = self._failure() or vague
         self._output.emit(replace(ending, time=time))
 

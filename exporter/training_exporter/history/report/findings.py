@@ -1,15 +1,15 @@
 """What is wrong with a run, and what usually mends it."""
 
-import signal
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from training_exporter.core.exit_status import signal_of
 from training_exporter.core.incidents import Incident
 from training_exporter.core.snapshot import RunSnapshot
-from training_exporter.core.vocabulary import IncidentKind, Reason, Role, State
+from training_exporter.core.vocabulary import Cause, IncidentKind, Reason, Role, State
 from training_exporter.history.report.gather import last_sign
 from training_exporter.history.report.model import RunHistory
 from training_exporter.wording.catalogue import Phrasebook
@@ -23,7 +23,6 @@ _INSTABILITY = (
     IncidentKind.GRADIENT_EXPLOSION,
 )
 _GRAVEST = (IncidentKind.LOSS_NOT_FINITE, IncidentKind.LOSS_DIVERGENCE, IncidentKind.LOSS_COLLAPSE)
-_SIGNAL_NAMES = {each.value: each.name for each in signal.Signals}
 _EARLY_SHARE = 0.15
 _SHORT_WARMUP_SHARE = 0.02
 _MAX_EARLY_STEP = 5000
@@ -70,8 +69,10 @@ def _with_ending(text: str, run: RunSnapshot, say: Phrasebook) -> str:
     """Adds what the text cannot have said. Python ends with status 1 after any error."""
     notes, status = [], run.exit_status
     if status and run.reason is not Reason.TERMINATED and not (status == 1 and run.message):
-        name = _SIGNAL_NAMES.get(-status)
-        notes.append(say("killed_by", name) if name else say("exited_with", status))
+        if not (sent := signal_of(status)):
+            notes.append(say("exited_with", status))
+        else:
+            notes.append(sent.name if run.cause is Cause.KILLED else say("killed_by", sent.name))
     if run.restarts:
         notes.append(say("after_restarts", count(run.restarts)))
     return say("with_notes", text, say("separator").join(notes)) if notes else text
@@ -108,6 +109,8 @@ def _silence(run: RunSnapshot, say: Phrasebook, now: float) -> str:
         planned = count(run.planned_steps)
         return say("stalled_midway", time=time, step=count(run.step), planned=planned)
     text = say(f"state.{run.state}.silence", time=time)
+    if run.state is State.STALLED and run.resident_memory_bytes is not None:
+        text = say("stalled_alive", time=time)
     if run.state is State.ENDED and run.reason not in (None, Reason.GONE):
         text = say("gone_because", time=time, reason=say.reason(run).rstrip(".。"))
     return _with_ending(text, run, say)

@@ -65,6 +65,7 @@ class Evidence:
     only_evaluates: bool  # Since its latest launch.
     cell_ended: bool  # Its notebook's kernel has been idle since its last step.
     is_a_copy: bool
+    is_left_over: bool
     seen_alive: bool
     process_alive: bool
     may_restart: bool
@@ -144,6 +145,7 @@ def gather(
         only_evaluates=evaluated is not None and evaluated >= untrained_since,
         cell_ended=cell_ended,
         is_a_copy=is_a_copy,
+        is_left_over=run.is_left_over,
         seen_alive=launch.is_going or (not is_a_copy and _was_seen_alive(run)),
         process_alive=process_alive,
         may_restart=job.may_restart,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
+from training_exporter.core.exit_status import code_message, exit_message, signal_of
 from training_exporter.core.observations import Ending, LaunchFailure, LaunchRecord
 from training_exporter.core.processes import Exit, Job
 from training_exporter.core.ranks import Suspect
@@ -45,12 +46,6 @@ class Conclusion(NamedTuple):
     status: int | None = None
 
 
-def signal_of(status: int | None) -> signal.Signals | None:
-    """A shell reports a signal as 128 more than its number."""
-    number = -status if status and status < 0 else (status or 0) - 128
-    return signal.Signals(number) if 0 < number < signal.SIGRTMIN - 2 else None
-
-
 def is_error(status: int | None) -> bool:
     """Whether the program failed by itself, as against being stopped."""
     return bool(status) and signal_of(status) in (None, signal.SIGABRT, *_FAULT_SIGNALS)
@@ -70,7 +65,7 @@ def ending_of(exit_: Exit, time: float, stated: Ending | None = None) -> Ending 
         return replace(stated, retryable=is_requeued)
     if exit_.cancelled or (sent is signal.SIGINT and not exit_.cause):
         return Ending(State.CANCELLED, time=time)
-    message = "" if not status else f"killed by {sent.name}" if sent else _exit_message(status)
+    message = exit_message(status) if status else ""
     if exit_.cause:
         return Ending(State.CRASHED, exit_.cause, message, time, retryable=exit_.requeued)
     if not status:
@@ -109,7 +104,7 @@ def by_mark(run: Run, stated: Ending | None) -> Conclusion | None:
     if ending.state in (State.ENDED, State.FINISHED) and status:  # Its script calls this a failure.
         ending = Ending(State.CRASHED, Cause.KILLED)
     if ending.state is State.CRASHED and not (stated and ending.message == stated.message != ""):
-        ending = replace(ending, message=_exit_message(status))
+        ending = replace(ending, message=code_message(status))
     return Conclusion(replace(ending, time=time), Reason.MARKED_EXIT, time, -inf, status)
 
 
@@ -140,7 +135,7 @@ def _conclude(
 def explained(conclusion: Conclusion, run: Run, memory: RunMemory, job: Job) -> Conclusion:
     """Gives an exit code that no error in the log goes with whatever else is known."""
     ending = conclusion.ending
-    if ending.message != _exit_message(conclusion.status) or not is_error(conclusion.status):
+    if ending.message != code_message(conclusion.status) or not is_error(conclusion.status):
         return conclusion
     if known := _as_first_read(ending, memory):
         return conclusion._replace(ending=known)
@@ -163,10 +158,6 @@ def _with_last_words(ending: Ending, run: Run) -> Ending:
     recent = (one for one in logs if -LAST_WORDS < one.modified - ending.time < LAST_FLUSH)
     words = next(filter(None, (last_words(one.last_bytes) for one in recent)), "")
     return replace(ending, message=f"{ending.message}; the log ends: {words}") if words else ending
-
-
-def _exit_message(status: int | None) -> str:
-    return f"exit code {status}"
 
 
 def reason_of_stated(ending: Ending) -> Reason:

@@ -116,6 +116,8 @@ def _judge_gone(facts: Evidence, gone_at: float) -> Verdict:
 
 
 def _judge_alive(facts: Evidence, memory: RunMemory, stall: StallSettings, now: float) -> Verdict:
+    if facts.is_left_over and not facts.process_alive:
+        return _superseded(facts)
     if facts.last_progress is None or facts.launched is not None:
         return _judge_starting(facts, memory, stall, now)
     return _judge_progress(facts, memory, stall, facts.last_progress, now)

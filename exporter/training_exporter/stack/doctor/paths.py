@@ -10,6 +10,7 @@ from pathlib import Path
 from training_exporter.config.model import Config
 from training_exporter.core.cards import Card
 from training_exporter.core.errors import UserError
+from training_exporter.core.paths import readable_name
 from training_exporter.core.processes import CardKey, Job, JobClues
 from training_exporter.core.vocabulary import LIVE_STATES
 from training_exporter.engine.read_once import Reading, read_runs
@@ -75,7 +76,14 @@ def _contents(root: Root, config: Config, cards: Sequence[Card], proc: Path) -> 
     advice = advise(reading.runs, reading.unused_files())
     misread = [Check(Level.WARNING, f"{one.subject} {one.finding}", one.remedy) for one in advice]
     yield from _first_few(misread, "file")
+    yield from _first_few(list(map(_silent, reading.silent_candidates())), "log")
     yield from _first_few(list(_joins(reading, cards, proc)), "run")
+
+
+def _silent(log: str) -> Check:
+    text = f"{readable_name(log)}: its process has printed no step, so a hang would go unnoticed."
+    remedy = "If it trains, Python may be holding its output back. Start it with `python -u`."
+    return Check(Level.NOTE, text, remedy)
 
 
 def _first_few(checks: list[Check], noun: str) -> Iterator[Check]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from math import inf
 
+from training_exporter.core.exit_status import exit_message, signal_of
 from training_exporter.core.observations import LaunchFailure
 from training_exporter.core.vocabulary import Cause, Trouble
 from training_exporter.formats.launch_file import STARTING_LINE
@@ -171,10 +172,7 @@ def _as_stopped(failure: LaunchFailure, trouble: Trouble) -> LaunchFailure | Non
 
 
 def _by_status(status: int) -> tuple[Trouble, LaunchFailure] | None:
-    if -status in _ENDED_ON_PURPOSE or status - 128 in _ENDED_ON_PURPOSE:
+    if (sent := signal_of(status)) in _ENDED_ON_PURPOSE:
         return None
-    if status < 0:
-        return Trouble.CRASH, LaunchFailure(
-            time.time(), Cause.KILLED, f"killed by signal {-status}"
-        )
-    return Trouble.CRASH, LaunchFailure(time.time(), Cause.EXCEPTION, f"exit code {status}")
+    cause = Cause.KILLED if sent else Cause.EXCEPTION
+    return Trouble.CRASH, LaunchFailure(time.time(), cause, exit_message(status))
