@@ -283,9 +283,8 @@ def _earlier_failures(run: Run) -> list[Ending]:
     if run.has_events:
         relaunches = max(one.launches for one in run.sources if one.traits.timed) - 1
         endings = endings[-relaunches:] if relaunches > 0 else ()
-    elif any(one.folder != run.folder for one in run.step_sources):
-        starts = (one.first_output or 0 for one in run.step_sources if one.folder == run.folder)
-        began = min(starts, default=0) + _READ_TOGETHER
+    elif run.consoles:
+        began = min(one.first_output or 0 for one in run.own_sources) + _READ_TOGETHER
         endings = [one for one in endings if one and not one.time <= began]
     return [ending for ending in endings if ending and ending.state is State.CRASHED]
 
