@@ -66,6 +66,13 @@ def test_a_loss_of_any_scale_is_judged():
     assert Run().log(loss=1e-4 * raised(falling(600), 400, 406, 3)).kinds == ["loss_spike"]
 
 
+def test_every_large_spike_counts():
+    loss = falling(3000)
+    for start in range(300, 3000, 300):
+        loss = raised(loss, start, start + 5, 3)
+    assert Run().log(loss=loss).kinds == ["loss_spike"] * 9
+
+
 def repeating(shape, period=200, count=COUNT):
     """The same excursion from point 300 on, with room for another in the last 400."""
     loss = (1 + 0.2 * np.exp(-np.arange(count) / 40)) * scatter(count, 0.02)
@@ -83,9 +90,9 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", ["restart", "other data", "cycle"])
 @pytest.mark.parametrize("cuts", [(), range(5, COUNT, 7)])
-def test_the_same_excursion_is_told_four_times(shape, cuts):
+def test_the_same_long_excursion_is_told_four_times(shape, cuts):
     found = Run().log(loss=repeating(SHAPES[shape]), cuts=cuts).found(*LOSS_KINDS)
     assert {(each.step - 300) // 200 for each in found} == {0, 1, 2, 3}
 
@@ -108,8 +115,10 @@ def test_higher_excursions_do_not_delay_a_doubling(shape):
 
 
 def test_a_habit_holds_at_any_interval_but_not_over_a_long_calm():
-    assert len(Run().log(loss=repeating([3] * 5, 2500, 20_000)).loss_kinds) == 4
-    loss = np.r_[repeating([3] * 5), scatter(4000, 0.02)]
+    assert (
+        len(Run().log(loss=repeating([3] * 60, 2500, 20_000)).found(IncidentKind.LOSS_SPIKE)) == 4
+    )
+    loss = np.r_[repeating([3] * 60), scatter(4000, 0.02)]
     assert Run().log(loss=raised(loss, 6500, 6505, 3)).found(*LOSS_KINDS)[-1].step == 6501
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from training_exporter.detectors.band import MEMORY, WINDOW
 
 TIMES = 3  # This many make a habit. Grave ones take one more.
+LASTING = 20  # Points. A rise that is still there after so many may be a divergence.
 ALIKE = 1.4  # Up to this many times as far and as long is no worse.
 
 
@@ -23,7 +24,9 @@ class Excursion:
         return end - self.start
 
     def covers(self, new: "Excursion") -> bool:
-        """Where either is grave, a far greater one is no excuse, or it would hide a doubling."""
+        if new.is_grave and self.end - self.start < LASTING:  # Every large spike counts.
+            return False
+        # Where either is grave, a far greater one is no excuse, or it would hide a doubling.
         least = self.onset / ALIKE if self.is_grave or new.is_grave else 0
         is_brief = new.end - new.start <= ALIKE * (self.end - self.start)
         return is_brief and least <= new.size <= ALIKE * self.size

@@ -20,7 +20,7 @@ from training_exporter.detectors.band import (
     Breach,
 )
 from training_exporter.detectors.base import Detector, Point, Signal, Symptom, point_of
-from training_exporter.detectors.habit import Excursion, Habit
+from training_exporter.detectors.habit import LASTING, Excursion, Habit
 from training_exporter.detectors.running_mean import RunningMean
 
 SPIKE = Symptom(IncidentKind.LOSS_SPIKE, "rise")
@@ -29,7 +29,6 @@ DIVERGENCE = Symptom(IncidentKind.LOSS_DIVERGENCE, "rise")
 # In points.
 RECOVERY = 7  # A rise is over when the median of this many is back in the band.
 BRIEF = 3  # A low spike is not told unless it lasts longer.
-LASTING = 20  # A spike that is not falling after this many is a divergence.
 LONGEST_SPIKE = 100
 AFTERMATH = 150  # Until a diverged loss has been steady this long, a rise is the same incident.
 AT_REST = 500  # A diverged loss that has been steady this long has found its new level.
