@@ -127,3 +127,13 @@ def test_a_table_of_evaluations_joins_only_a_job_that_has_no_others(world, heade
     world.write("a/first.csv", f"{header}\n1,2.5,2.6\n2,2.4,2.5\n3,2.3,2.4\n")
     world.write("a/second.csv", "epoch,val_loss\n1,4.4\n2,2.0\n3,1.6\n")
     assert len(world.start().runs) == runs
+
+
+def test_a_rule_that_parts_two_tables_which_it_had_joined_comes_to_rest(world):
+    rows = "1,0.9\n2,0.7\n3,0.5\n"
+    named = world.write("a/results.csv", f"step,gap\n{rows}")
+    world.write("b/results.csv", f"step,loss\n{rows}")
+    world.start(
+        paths=[str(world.root), f"a={named}"], runs=[{"match": "a", "roles": {"loss": "gap"}}]
+    )
+    assert {run.values[Role.LOSS].value for run in world.runs.values()} == {0.5}

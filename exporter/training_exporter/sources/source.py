@@ -29,6 +29,7 @@ _log = logging.getLogger(__name__)
 SETTLE_SECONDS = 2.0
 _LAST_BYTES = 8 * 2**10
 _ECHO_SECONDS = 3_600.0
+_MOST_RULE_CHANGES = 5
 _SAME_CLOCK = 15.0  # A modification time this close to now is the best arrival time we have.
 
 
@@ -45,6 +46,7 @@ class Source:
         self._config = config
         self._problems = problems
         self._arrival = Arrival()
+        self._rule_changes: tuple[float | None, int] = (None, 0)  # In which launch, and how many.
         self._has_undated = False
         self._last_bytes = b""
 
@@ -116,8 +118,14 @@ class Source:
             self.state.old_until_step = step
 
     def configure(self, settings: RunSettings) -> None:
-        old, self.settings = self.settings, settings
-        if old is not settings and _for_reading(old) != _for_reading(settings):
+        """A rule can change its loss, so its run, and so the rule. That ends, with a loss."""
+        if settings is self.settings or _for_reading(settings) == _for_reading(self.settings):
+            self.settings = settings
+            return
+        launch, changes = self._rule_changes
+        changes = changes if launch == self.clock.launch_arrival else 0
+        if changes < _MOST_RULE_CHANGES + (not self.state.measurements.loss.count):
+            self.settings, self._rule_changes = settings, (self.clock.launch_arrival, changes + 1)
             self._replay()
 
     def read_more(self, now: float, settle_until: float) -> bool:
