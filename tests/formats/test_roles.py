@@ -338,6 +338,8 @@ def test_tags_that_move_in_turn_cause_no_second_reading():
         (["loss", "loss_D_fake"], "adversarial"),
         (["G_Loss", "D_Loss"], "adversarial"),
         (["loss_gen", "loss_dis"], "adversarial"),
+        (["gloss", "dloss"], "adversarial"),
+        (["loss", "gloss"], "supervised"),
         (["l_g_pix", "l_d_real"], "adversarial"),
     ],
 )

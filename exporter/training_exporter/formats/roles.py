@@ -224,7 +224,7 @@ _FIRST_FALL = 0.9  # Below the range, only a loss begins with such a fall.
 UNNAMED = "unnamed"  # The number in `Epoch 3: 0.412`, which is judged in the same way.
 _STAND_IN = Guess(Role.LOSS, 35)
 _DOUBTFUL = (_TOTAL_OF_LOSSES, _GENERATOR, _OF_TRAINING, _STAND_IN)
-_PLAYERS = _words("g gen generator"), _OPPONENT
+_PLAYERS = _words("g gen generator gloss"), _OPPONENT | {"dloss"}
 _SPELLING_SCORE = 50  # `dt` or `norm` gives way to a tag that says more.
 
 
