@@ -222,3 +222,76 @@ def test_the_log_of_an_earlier_launch_is_not_shown_as_running(world, scripts):
     Trainer(world, scripts, "a/first.log", are_alike=True).train(range(1, 15)).job.do("1 / 0")
     Trainer(world, scripts, "a/second.log", are_alike=True, level=2).train(range(1, 15))
     assert world.states == {"a": "running", "a/first": "inactive"}
+
+
+def start_next_trial(world, scripts, log="a/exp/2/train.log", mode="ab"):
+    """It opens its log at once, as `logging.FileHandler` does."""
+    path = world.write(log, "")
+    job = scripts.start("a/nohup.out", mode=mode).do(f"log = open({str(path)!r}, 'a', 1)")
+    job.load_framework().say("building the model\n")
+    world.wait(2).wait(2).wait(2).wait(2)
+    return job
+
+
+@pytest.mark.parametrize(("end", "state"), [("sys.exit(0)", "finished"), ("1 / 0", "crashed")])
+def test_a_next_trial_that_is_stopped_before_it_steps_repeats_nothing(world, scripts, end, state):
+    Trainer(world, scripts, "a/exp/1/train.log", are_alike=True).train(range(1, 15)).job.do(end)
+    start_next_trial(world, scripts).signal(signal.SIGTERM)
+    assert world.told_within(100) == [("a/exp/1", state)]
+
+
+def test_a_next_trial_that_prints_no_steps_shows_its_own(world, scripts):
+    first = Trainer(world, scripts, "a/exp/1/train.log", are_alike=True).train(range(1, 31))
+    first.job.do("sys.exit(0)")
+    world.wait(2)
+    job = start_next_trial(world, scripts)
+    for step in range(1, 15):
+        job.do(f"log.write({STEP.format(step, 2 + 1 / step)!r})")
+        world.touch(world.root / "a/exp/2/train.log")
+        world.wait(2)
+    job.do("1 / 0")
+    assert world.told_within() == [("a/exp/1", "finished"), ("a/exp/2", "crashed")]
+    assert world.runs["a/exp/2"].step == 14
+
+
+def test_a_relaunch_that_overwrites_the_console_and_fails_early_is_one_crash(world, scripts):
+    Trainer(world, scripts, "a/train.log", are_alike=True).train(range(1, 15)).job.do("1 / 0")
+    world.told_within()
+    job = start_next_trial(world, scripts, "a/train.log", mode="wb")
+    job.do("log.write('the settings\\n')")
+    world.touch(world.root / "a/train.log")
+    world.wait(5).wait(5)
+    job.do("{}['key']")
+    assert world.told_within(100) == [("a", "crashed")] * 2
+
+
+@pytest.mark.parametrize("log", ["a/exp/train.log", "a/train.log"])
+def test_an_evaluation_that_prints_to_the_console_meanwhile_doubles_nothing(world, scripts, log):
+    trainer = Trainer(world, scripts, log).train(range(1, 15))
+    evaluation = scripts.start("a/nohup.out", program="eval.py").load_framework()
+    trainer.train(range(15, 20))
+    evaluation.do("sys.exit(0)")
+    trainer.train(range(20, 30)).job.do("1 / 0")
+    assert news(world, 100) == ["crashed"]
+
+
+def test_the_next_trial_is_told_once_after_our_clock_was_set_back(world, scripts):
+    first = Trainer(world, scripts, "a/exp/1/train.log", are_alike=True).train(range(1, 15))
+    first.job.do("sys.exit(0)")
+    world.told_within()
+    world.set_clock_by(-3600)
+    Trainer(world, scripts, "a/exp/2/train.log", True, level=2).train(range(1, 15)).job.do("1 / 0")
+    assert [run for run, state in world.told_within(100) if state == "crashed"] == ["a/exp/2"]
+
+
+def test_our_restart_gives_no_run_the_error_of_the_next_on_its_console(world, scripts):
+    for name, error in (("a/runs/1", "1 / 0"), ("a/runs/2", "{}['key']")):
+        job = scripts.start("a/nohup.out").load_framework()
+        world.train_with_events(name, job, range(1, 15))
+        job.do(error)
+        world.told_within()
+    messages = {name: run.message for name, run in world.start().wait(10).runs.items()}
+    assert messages == {
+        "a/runs/1": "ZeroDivisionError: division by zero",
+        "a/runs/2": "KeyError: 'key'",
+    }

@@ -1,7 +1,7 @@
 """What the run model asks about processes, and what it is told."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from training_exporter.core.vocabulary import Cause
@@ -98,6 +98,10 @@ class Authorship:
     @property
     def names(self) -> set[str]:
         return {author.name for author in self.authors}
+
+    def shifted(self, seconds: float) -> "Authorship":
+        authors = frozenset(Author(name, since + seconds) for name, since in self.authors)
+        return replace(self, authors=authors, until=self.until + seconds)
 
     def is_apart_from(self, other: "Authorship") -> bool:
         return self.names.isdisjoint(other.names) or not self._overlaps(other)

@@ -37,21 +37,29 @@ class Authorships:
             one.authors: self._noticed.get(one.authors, one.until) for one in seen.values()
         }
         before, known = self.by_log, self._remembered | self.by_log
-        proven = {
-            one.authors for log, one in seen.items() if self._has_news(logs[log], known.get(log))
-        }
-        self.awaited = {log for log, one in seen.items() if one.authors not in proven}
+        proven = set[Author]().union(
+            *(one.authors for log, one in seen.items() if self._has_news(logs[log], known.get(log)))
+        )
+        waiting = {log: _newcomers(known.get(log), one) - proven for log, one in seen.items()}
+        awaited = set[Author]().union(*waiting.values())
+        self.awaited = {log for log, one in seen.items() if one.authors & awaited}
         self.by_log = {log: one for log, one in known.items() if log in logs}
-        for log, one in seen.items():
-            if log not in self.awaited or log not in known or one.began < known[log].until:
-                self.by_log[log] = one
+        self.by_log.update((log, one) for log, one in seen.items() if not waiting[log])
         return {log: logs[log].modified for log, _ in self.by_log.items() - before.items()}
+
+    def shift_clock(self, seconds: float) -> None:
+        for known in (self._remembered, self._seen, self.by_log):
+            known.update({log: one.shifted(seconds) for log, one in known.items()})
+        self._starts = {key: time + seconds for key, time in self._starts.items()}
+        self._noticed, self._noted_at = {}, self._noted_at + seconds
 
     def _has_news(self, log: SourceSummary, last: Authorship | None) -> bool:
         """Of its latest job. What we read as we noticed that may still be the last one's."""
         latest = self._seen[log.path]
-        if last and log.launch_arrival and log.launch_arrival >= last.until:
+        if last and last != latest and (log.launch_arrival or -inf) >= last.until:
             return True
+        if len(latest.authors) > 1:  # A step may be anybody's.
+            return False
         has_failed = log.ending is not None and log.ending.state is State.CRASHED
         signs = [Milestone.STEP, Milestone.ENDING] if has_failed else [Milestone.STEP]
         moments, noticed = filter(None, map(log.moments.get, signs)), self._noticed[latest.authors]
@@ -83,6 +91,13 @@ class Authorships:
             self._starts[key] = known.get(key, max(one.started, self._noted_at))
         self._noted_at = now
         return [one._replace(started=self._starts[one.pid, one.stat.started]) for one in printers]
+
+
+def _newcomers(known: Authorship | None, latest: Authorship) -> frozenset[Author]:
+    """Those that came to another job's log. A trainer that replaces its helper is none."""
+    if known is None or (latest.began < known.until and known.authors.isdisjoint(latest.authors)):
+        return frozenset()
+    return latest.authors - known.authors
 
 
 def _following(known: Authorship | None, latest: Authorship, is_sure: bool) -> Authorship:

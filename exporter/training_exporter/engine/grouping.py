@@ -44,9 +44,14 @@ class Grouper:
     ) -> None:
         scheduler = self._scheduler
         hints = self._hints(candidates, now)._replace(authorships=authorships)
-        grouping = self._group(scheduler.summaries.values(), hints)
-        self._log_history = grouping.log_history
-        self._registry.adopt(grouping.runs, scheduler.discovery.missing)
+        for _ in range(2):  # After our start, runs have their memories only after the first.
+            grouping = self._group(scheduler.summaries.values(), hints)
+            self._log_history = grouping.log_history
+            self._registry.adopt(grouping.runs, scheduler.discovery.missing)
+            by_process = logs_by_process(self._registry.by_key.values())
+            if by_process == hints.by_process:
+                break
+            hints = hints._replace(by_process=by_process)
         self._registry.remember(authorships)
         settings = {
             s.key: run.settings for run in grouping.runs for s in run.step_sources if s.exists

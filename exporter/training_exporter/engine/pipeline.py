@@ -124,6 +124,7 @@ class Pipeline:
     def shift_clock(self, seconds: float) -> None:
         self.scheduler.shift_clock(seconds)
         self.registry.shift_clock(seconds)
+        self._link.authorships.shift_clock(seconds)
         self._next_scan = self._next_survey = self._next_search = -inf
         self._needs_grouping = True
 

@@ -224,6 +224,7 @@ def _states_a_crash(run: Run) -> bool:
 
 def _worth_linking(entries: Sequence[Entry]) -> list[Entry]:
     """A job that hung before we came, or lingers after its end, still holds its cards."""
+    entries = [entry for entry in entries if not entry.run.is_left_over]
     going = [entry for entry in entries if entry.is_live or entry.memory.anchors]
     quiet = [
         (entry, entry.snapshot.last_output or 0)

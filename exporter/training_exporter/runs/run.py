@@ -24,7 +24,8 @@ class Run:
     marks: list[SourceSummary] = field(default_factory=list)  # The outermost first.
     exit_mark: SourceSummary | None = None
     records: list[SourceSummary] = field(default_factory=list)  # Of `training-exporter run`.
-    consoles: set[str] = field(default_factory=set)  # Paths, if the run is a log that a job keeps.
+    # If the run is a log that a job keeps: the paths of its consoles, and when it began on each.
+    consoles: dict[str, float] = field(default_factory=dict)
     former_logs: list[SourceSummary] = field(default_factory=list)  # Other jobs write them now.
     successor_started: float | None = None  # The next version_N, or its process's next run.
     is_resumed: bool = False  # The successor went on from one of its steps.

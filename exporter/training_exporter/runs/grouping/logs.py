@@ -112,8 +112,8 @@ class LogPlacement:
             self.history = self._extended_history()
         for log, run in self._attached.items():
             run.sources += log.sources
-            if self._partners.is_own_log(run) and self._partners.is_console(log):
-                run.consoles.update(source.path for source in log.sources)
+            if (since := self._partners.lent_since(log, run)) is not None:
+                run.consoles.update((source.path, since) for source in log.sources)
         for source in sources:
             formers = map(self._matcher.run_at, self.history.ever_of.get(source.key, ()))
             for former in filter(None, formers):
@@ -132,7 +132,7 @@ class LogPlacement:
             for source in log.sources
         }
         hosts = {log: history.guests.get(log.sources[0].path) for log in logs if log.is_left_over}
-        hosts |= {log: run.sources[0].path for log, run in attached.items() if log.has_loss}
+        hosts |= {log: run.sources[0].path for log, run in attached.items() if log.has_steps}
         guests = {log.sources[0].path: host for log, host in hosts.items() if host}
         attached_to = {_launch_of(log): run.key for log, run in attached.items()}
         return LogHistory(attached_to, ever_of, guests)

@@ -12,10 +12,9 @@ from training_exporter.runs.run import Run
 class Partners:
     def __init__(self, logs: Sequence[Run], authorships: Mapping[str, Authorship]) -> None:
         self._of = {
-            log: authorships[source.path]
+            log: max(known, key=lambda one: one.until)  # Each attempt adds files to a rank's log.
             for log in logs
-            for source in reversed(log.sources)
-            if source.path in authorships
+            if (known := [authorships[one.path] for one in log.sources if one.path in authorships])
         }
         self._by_authors: dict[frozenset[Author], list[Run]] = defaultdict(list)
         for log in sorted(self._of, key=lambda log: -log.modified):
@@ -24,8 +23,10 @@ class Partners:
     def is_console(self, log: Run) -> bool:
         return log in self._of and self._of[log].is_console
 
-    def is_own_log(self, log: Run) -> bool:
-        return log in self._of and not self._of[log].is_console
+    def lent_since(self, console: Run, host: Run) -> float | None:
+        """When the job began that prints to the one and keeps the other as its own log."""
+        is_own_log = host in self._of and not self.is_console(host)
+        return self._of[console].began if is_own_log and self.is_console(console) else None
 
     def of(self, log: Run) -> list[Run]:
         """The latest first. Two logs of which neither is the console may be two trials."""
@@ -57,5 +58,7 @@ class Partners:
             return True
         if self.is_console(guest):  # It may yet get that launch's errors.
             return False
-        was_overwritten = not host.has_steps
-        return was_overwritten or guest.modified < (host.sources[0].launch_arrival or 0)
+        launched = host.sources[0].launch_arrival or 0
+        # An overwritten log has no steps that the guest's could be part of.
+        last_sign = guest.modified if host.has_steps else guest.last_progress or 0
+        return last_sign < launched

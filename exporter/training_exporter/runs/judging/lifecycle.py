@@ -116,7 +116,7 @@ def _judge_gone(facts: Evidence, gone_at: float) -> Verdict:
 
 
 def _judge_alive(facts: Evidence, memory: RunMemory, stall: StallSettings, now: float) -> Verdict:
-    if facts.is_left_over and not facts.process_alive:
+    if facts.is_left_over:
         return _superseded(facts)
     if facts.last_progress is None or facts.launched is not None:
         return _judge_starting(facts, memory, stall, now)

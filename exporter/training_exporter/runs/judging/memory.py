@@ -72,4 +72,5 @@ class RunMemory:
         for name in ("restart", "unannounced", "failure"):
             dated: Restart | None = getattr(self, name)
             known[name] = dated and dated._replace(time=dated.time + seconds)
+        known["authorships"] = {log: one.shifted(seconds) for log, one in self.authorships.items()}
         return replace(self, dates={k: time + seconds for k, time in self.dates.items()}, **known)

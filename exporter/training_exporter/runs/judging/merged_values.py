@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
-from math import isfinite
+from math import inf, isfinite
 from typing import TypeVar
 
 from training_exporter.core.incidents import Incident
@@ -13,7 +13,7 @@ from training_exporter.core.vocabulary import IncidentKind, Objective, Role
 from training_exporter.formats.frameworks import EPOCHS_HPARAM, TABLE_EPOCHS_HPARAMS, TOKEN_COUNTERS
 from training_exporter.formats.roles import TagKey, guess_role
 from training_exporter.runs.run import Run
-from training_exporter.sources.summary import SourceSummary
+from training_exporter.sources.summary import Milestone, SourceSummary
 
 _LEFT_BEHIND_SECONDS = 600.0
 _Value = TypeVar("_Value")
@@ -190,7 +190,13 @@ def _by_trust(run: Run) -> list[SourceSummary]:
         is_coarse = is_log and source.counts_epochs
         return is_left_behind, says_little, is_log and has_final_state, is_excerpt, is_coarse
 
-    return sorted(run.sources, key=doubt)
+    return sorted((one for one in run.sources if not _is_the_last_jobs(one, run)), key=doubt)
+
+
+def _is_the_last_jobs(source: SourceSummary, run: Run) -> bool:
+    """A console on which this job has printed no step."""
+    stepped = source.time_of(Milestone.STEP)
+    return stepped is not None and stepped <= run.consoles.get(source.path, -inf)
 
 
 def _is_left_behind(source: SourceSummary, newest: SourceSummary) -> bool:
