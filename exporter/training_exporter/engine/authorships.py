@@ -19,6 +19,7 @@ class Authorships:
     def __init__(self, memories: Mapping[str, RunMemory]) -> None:
         stored = (pair for memory in memories.values() for pair in memory.authorships.items())
         self._remembered = dict(sorted(stored, key=lambda pair: pair[1].until))
+        self._old_moments = {digest for memory in memories.values() for digest in memory.dates}
         self._seen: dict[str, Authorship] = {}
         self._starts: dict[tuple[int, int], float] = {}  # By pid and the kernel's start time.
         self._noticed: dict[frozenset[Author], float] = {}
@@ -63,7 +64,8 @@ class Authorships:
         has_failed = log.ending is not None and log.ending.state is State.CRASHED
         signs = [Milestone.STEP, Milestone.ENDING] if has_failed else [Milestone.STEP]
         moments, noticed = filter(None, map(log.moments.get, signs)), self._noticed[latest.authors]
-        return any(one.time > (noticed if one.live else latest.since) for one in moments)
+        new = (one for one in moments if one.live or one.digest not in self._old_moments)
+        return any(one.time > (noticed if one.live else latest.since) for one in new)
 
     def note(
         self, printers: Sequence[Printer], roll: Roll, logs: Mapping[str, str], now: float

@@ -58,7 +58,8 @@ class Partners:
             return True
         if self.is_console(guest):  # It may yet get that launch's errors.
             return False
-        launched = host.sources[0].launch_arrival or 0
+        log = host.sources[0]
+        launched = log.launch_arrival or 0
         # An overwritten log has no steps that the guest's could be part of.
         last_sign = guest.modified if host.has_steps else guest.last_progress or 0
-        return last_sign < launched
+        return last_sign < launched if log.last_bytes else last_sign <= log.modified
