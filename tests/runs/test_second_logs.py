@@ -1,6 +1,7 @@
 """A job that keeps a log of its own beside its console output is one run."""
 
 import signal
+import socket
 from math import inf
 from unittest.mock import patch
 
@@ -295,3 +296,35 @@ def test_our_restart_gives_no_run_the_error_of_the_next_on_its_console(world, sc
         "a/runs/1": "ZeroDivisionError: division by zero",
         "a/runs/2": "KeyError: 'key'",
     }
+
+
+def test_a_crash_is_told_while_a_neighbour_keeps_starting_over_in_the_console(world, scripts):
+    first = Trainer(world, scripts, "a/first.log").train(range(1, 15))
+    second = Trainer(world, scripts, "a/second.log", level=2)
+    for step in range(1, 9):
+        second.job.say("\n***** Running training *****\n")
+        second.train([step])
+    first.job.do("1 / 0")
+    second.train(range(9, 30))
+    assert world.told_within() == [("a/first", "crashed")]
+
+
+@pytest.mark.usefixtures("old_kernel")
+def test_a_crash_stands_when_the_console_that_told_it_is_emptied(world, scripts):
+    job = scripts.start("a/nohup.out").load_framework()
+    world.job("a", pid=job.process.pid, host=socket.gethostname())
+    world.wait(5).wait(5)
+    job.do("1 / 0")
+    assert news(world) == ["crashed"]
+    world.write("a/nohup.out", "", mode="wb")
+    assert news(world) == ["crashed"]
+    assert world.states == {"a": "crashed"}
+
+
+def test_two_jobs_that_begin_together_and_are_each_given_a_rank_stay_apart(world, scripts):
+    jobs = [scripts.start(f"a/{name}.out", "--rank", "0").load_framework() for name in "xy"]
+    for step in range(1, 10):
+        for level, job in enumerate(jobs):
+            job.say(STEP.format(step, level + 1 / step))
+        world.wait(2)
+    assert world.states == {"a/x": "running", "a/y": "running"}

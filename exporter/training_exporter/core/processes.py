@@ -72,6 +72,7 @@ class Author(NamedTuple):
 
     name: str
     since: float
+    pid: int = 0  # Where the name may also be that of another job at the same time.
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class Authorship:
         return {author.name for author in self.authors}
 
     def shifted(self, seconds: float) -> "Authorship":
-        authors = frozenset(Author(name, since + seconds) for name, since in self.authors)
+        authors = frozenset(one._replace(since=one.since + seconds) for one in self.authors)
         return replace(self, authors=authors, until=self.until + seconds)
 
     def is_apart_from(self, other: "Authorship") -> bool:

@@ -76,7 +76,8 @@ class Authorships:
             for file in logs.keys() & {*printer.consoles, *printer.files}:
                 writers[file].append((author, printer))
         for file, found in writers.items():
-            log, authors = logs[file], frozenset(author for author, _ in found)
+            youngest_first = sorted((author for author, _ in found), reverse=True)
+            log, authors = logs[file], frozenset({one.name: one for one in youngest_first}.values())
             is_console = any(file in printer.consoles for _, printer in found)
             is_sure = any(printer.has_framework for _, printer in found)
             if is_sure or len(authors) == 1:
@@ -122,5 +123,8 @@ def _with_authors(printers: Sequence[Printer], roll: Roll) -> Iterator[tuple[Aut
     for job in roll.jobs_among({one.pid: one.stat for one in printers}):
         members = [by_pid[pid] for pid in job.tree]
         eldest = min(members, key=lambda one: (one.started, one.pid))
-        name = job.key or (_SOME_RANK if eldest.names_a_rank else str(eldest.pid))
-        yield from ((Author(name, eldest.started), member) for member in members)
+        if eldest.names_a_rank and not job.key:
+            author = Author(_SOME_RANK, eldest.started, eldest.pid)
+        else:
+            author = Author(job.key or str(eldest.pid), eldest.started)
+        yield from ((author, member) for member in members)

@@ -149,10 +149,11 @@ class ProcessLink:
 
     def _clues(self, entry: Entry) -> JobClues:
         is_known = entry.memory.anchors or entry.memory.gone_at or entry.run.consoles
-        sources = entry.run.own_sources if is_known else entry.run.step_sources
+        sources = entry.run.kept_sources if is_known else entry.run.step_sources
         paths = [path for source in sources for path in source.paths[-_NEWEST_FILES:]]
         names = [name for source in sources for name in source.writers[-_NEWEST_FILES:]]
-        going = [] if entry.run.has_events else _going_commands(entry.run.records)
+        has_own_files = entry.run.has_events or entry.run.consoles
+        going = [] if has_own_files else _going_commands(entry.run.records)
         steps = (one.time_of(Milestone.STEP) or 0 for one in sources if one.stepped_live)
         return JobClues(
             commands=tuple(command for _, command in going),

@@ -66,9 +66,13 @@ class Run:
     @property
     def own_sources(self) -> list[SourceSummary]:
         """Those that the next job will not write on, unless the run has no others."""
-        if self.has_events:
-            return [source for source in self.step_sources if not source.traits.shared]
-        return [source for source in self.step_sources if source.path not in self.consoles]
+        own = [source for source in self.step_sources if not source.traits.shared]
+        return own if self.has_events else self.step_sources
+
+    @property
+    def kept_sources(self) -> list[SourceSummary]:
+        """Those that only its own processes hold. The next job's may print to its console."""
+        return [source for source in self.own_sources if source.path not in self.consoles]
 
     @property
     def is_named(self) -> bool:

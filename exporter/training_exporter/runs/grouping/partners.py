@@ -53,6 +53,8 @@ class Partners:
     def has_outlived(self, host: Run, guest: Run) -> bool:
         """Whether another launch has begun in the host's log since the guest was last written."""
         theirs, own = self._of.get(host), self._of.get(guest)
+        if theirs and own and own.authors < theirs.authors:  # That launch is a neighbour's.
+            return False
         is_anothers = theirs and own and theirs.authors.isdisjoint(own.authors)
         if theirs and is_anothers and guest.modified <= theirs.since:
             return True

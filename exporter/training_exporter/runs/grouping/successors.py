@@ -43,7 +43,7 @@ def link_successors(runs: Sequence[Run], authorships: Mapping[str, Authorship]) 
 
 
 def _own_logs_authorship(run: Run, authorships: Mapping[str, Authorship]) -> Authorship | None:
-    known = filter(None, (authorships.get(one.path) for one in run.own_sources))
+    known = filter(None, (authorships.get(one.path) for one in run.kept_sources))
     return next((one for one in known if not one.is_console), None)
 
 
@@ -55,7 +55,7 @@ def _process_of(run: Run, own_log: Authorship | None) -> object:
 
 def _began(run: Run) -> float:
     """Its log may have begun with an earlier run of the same process."""
-    return min((one.first_output for one in run.own_sources if one.first_output), default=0)
+    return min((one.first_output for one in run.kept_sources if one.first_output), default=0)
 
 
 def _goes_on_from(earlier: SourceSummary, later: SourceSummary) -> bool:

@@ -284,7 +284,7 @@ def _earlier_failures(run: Run) -> list[Ending]:
         relaunches = max(one.launches for one in run.sources if one.traits.timed) - 1
         endings = endings[-relaunches:] if relaunches > 0 else ()
     elif run.consoles:
-        starts = [*run.consoles.values(), *(one.first_output or inf for one in run.own_sources)]
+        starts = [*run.consoles.values(), *(one.first_output or inf for one in run.kept_sources)]
         endings = [one for one in endings if one and one.time > min(starts) + _READ_TOGETHER]
     return [ending for ending in endings if ending and ending.state is State.CRASHED]
 

@@ -77,9 +77,11 @@ def _remembered(facts: Evidence, memory: RunMemory) -> Verdict | None:
     """The file that told us may since have been overwritten by another job."""
     if memory.state in (*LIVE_STATES, State.INACTIVE) or not memory.state or memory.since is None:
         return None
-    if facts.last_step is None or memory.last_step is None or facts.last_step > memory.last_step:
-        return None
-    if facts.launched and facts.launched > memory.since and not facts.only_evaluates:
+    has_stepped = (facts.last_step or inf) > (memory.last_step or 0)
+    is_launched = (facts.launched or 0) > memory.since and not facts.only_evaluates
+    # That its process has gone is no news, whatever its files have shown since.
+    is_same_exit = facts.gone_at is not None and facts.gone_at <= (memory.decided_at or 0)
+    if (has_stepped or is_launched) and not is_same_exit:
         return None
     ending = Ending(memory.state, memory.cause, memory.message, memory.since, place=memory.place)
     return replace(_verdict_of(ending, memory.reason), exit_status=memory.exit_status)
