@@ -20,12 +20,30 @@ class Authorships:
         stored = (pair for memory in memories.values() for pair in memory.authorships.items())
         self._remembered = dict(sorted(stored, key=lambda pair: pair[1].until))
         self._old_moments = {digest for memory in memories.values() for digest in memory.dates}
-        self._seen: dict[str, Authorship] = {}
+        self._seen: dict[str, Authorship] = {}  # Whose processes last held each log.
         self._starts: dict[tuple[int, int], float] = {}  # By pid and the kernel's start time.
         self._noticed: dict[frozenset[Author], float] = {}
         self._noted_at = -inf
         self.by_log: dict[str, Authorship] = {}  # Whose training each log shows.
         self.awaited: set[str] = set()  # The logs of jobs that have yet to show any.
+
+    def note(
+        self, printers: Sequence[Printer], roll: Roll, logs: Mapping[str, str], now: float
+    ) -> None:
+        """`logs` has the watched path of each log by its real one."""
+        writers: dict[str, list[tuple[Author, Printer]]] = defaultdict(list)
+        for author, printer in _with_authors(_without_helpers(self._dated(printers, now)), roll):
+            for file in logs.keys() & {*printer.consoles, *printer.files}:
+                writers[file].append((author, printer))
+        for file, found in writers.items():
+            log, authors = logs[file], _eldest_of_each_name(author for author, _ in found)
+            is_console = any(file in printer.consoles for _, printer in found)
+            is_sure = any(printer.has_framework for _, printer in found)
+            if is_sure or len(authors) == 1:
+                pid = None if is_console else min(printer.files[file] for _, printer in found)
+                latest = Authorship(authors, now, pid)
+                known = self._seen.get(log) or self._remembered.get(log)
+                self._seen[log] = _following(known, latest, is_sure)
 
     def settle(self, sources: Iterable[SourceSummary]) -> dict[str, float]:
         """Returns the logs that have changed hands, with their times.
@@ -67,25 +85,6 @@ class Authorships:
         new = (one for one in moments if one.live or one.digest not in self._old_moments)
         return any(one.time > (noticed if one.live else latest.since) for one in new)
 
-    def note(
-        self, printers: Sequence[Printer], roll: Roll, logs: Mapping[str, str], now: float
-    ) -> None:
-        """`logs` has the watched path of each log by its real one."""
-        writers: dict[str, list[tuple[Author, Printer]]] = defaultdict(list)
-        for author, printer in _with_authors(_without_helpers(self._dated(printers, now)), roll):
-            for file in logs.keys() & {*printer.consoles, *printer.files}:
-                writers[file].append((author, printer))
-        for file, found in writers.items():
-            youngest_first = sorted((author for author, _ in found), reverse=True)
-            log, authors = logs[file], frozenset({one.name: one for one in youngest_first}.values())
-            is_console = any(file in printer.consoles for _, printer in found)
-            is_sure = any(printer.has_framework for _, printer in found)
-            if is_sure or len(authors) == 1:
-                pid = None if is_console else min(printer.files[file] for _, printer in found)
-                latest = Authorship(authors, now, pid)
-                known = self._seen.get(log) or self._remembered.get(log)
-                self._seen[log] = _following(known, latest, is_sure)
-
     def _dated(self, printers: Sequence[Printer], now: float) -> list[Printer]:
         """A new one began after our last look, whatever the kernel's date, and keeps its date."""
         known, self._starts = self._starts, {}
@@ -94,6 +93,11 @@ class Authorships:
             self._starts[key] = known.get(key, max(one.started, self._noted_at))
         self._noted_at = now
         return [one._replace(started=self._starts[one.pid, one.stat.started]) for one in printers]
+
+
+def _eldest_of_each_name(authors: Iterable[Author]) -> frozenset[Author]:
+    """Ranks that were started by hand are one job where they write one file."""
+    return frozenset({one.name: one for one in sorted(authors, reverse=True)}.values())
 
 
 def _newcomers(known: Authorship | None, latest: Authorship) -> frozenset[Author]:

@@ -209,9 +209,10 @@ class Pipeline:
         self._settle_authorships()
 
     def _settle_authorships(self) -> None:
-        changed = self._link.authorships.settle(self.scheduler.summaries.values())
-        self._ungrouped_logs |= changed
-        self._needs_grouping |= bool(changed)
+        with self._without_processes_on_failure():
+            changed = self._link.authorships.settle(self.scheduler.summaries.values())
+            self._ungrouped_logs |= changed
+            self._needs_grouping |= bool(changed)
 
     def _investigate(self, now: float) -> None:
         entries = list(self.registry.by_key.values())

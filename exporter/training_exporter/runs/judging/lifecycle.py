@@ -79,9 +79,10 @@ def _remembered(facts: Evidence, memory: RunMemory) -> Verdict | None:
         return None
     has_stepped = (facts.last_step or inf) > (memory.last_step or 0)
     is_launched = (facts.launched or 0) > memory.since and not facts.only_evaluates
-    # That its process has gone is no news, whatever its files have shown since.
+    # An exit that was explained does not become a bare "gone", whatever its files show since.
+    was_explained = memory.state is not State.ENDED
     is_same_exit = facts.gone_at is not None and facts.gone_at <= (memory.decided_at or 0)
-    if (has_stepped or is_launched) and not is_same_exit:
+    if (has_stepped or is_launched) and not (is_same_exit and was_explained):
         return None
     ending = Ending(memory.state, memory.cause, memory.message, memory.since, place=memory.place)
     return replace(_verdict_of(ending, memory.reason), exit_status=memory.exit_status)
