@@ -308,6 +308,13 @@ DISTRIBUTED = [
         Outcome("finished", RESTARTED, FINISHED),
     ),
     Case(
+        "torchrun-recovers-in-new-folders",  # One for each rank and attempt.
+        f"{TORCHRUN} --max-restarts 2 {{jobs}}/ranks.py --steps 70 --gates 30 60 --fate raise"
+        " --style events",
+        ("seen", ("cue", 30), ("told", 1), ("cue", 60), "exited"),
+        Outcome("finished", replace(RESTARTED, says=EMPTY_BATCH[:1]), FINISHED, superseded=1),
+    ),
+    Case(
         "torchrun-recovers-then-gives-up",
         f"{TORCHRUN} --max-restarts 1 {{jobs}}/ranks.py --steps 70 --gates 30 60 --fate raise"
         " --at 30 60",
@@ -332,6 +339,13 @@ SLURM = [
         f"{LOOP} --steps 70 --gates 60 --pace 0.5 --save-every 5",
         ("seen", "requeue", ("told", 1), ("cue", 60), "exited"),
         Outcome("finished", RESTARTED, FINISHED),
+        settings=SLOW_TO_STALL,
+    ),
+    Case(
+        "slurm-requeue-in-a-new-folder",
+        f"{LOOP} --steps 90 --gates 80 --pace 0.5 --save-every 5 --log out/TIME/train.log",
+        ("seen", ("wait", 15), "requeue", ("told", 1), ("cue", 80), "exited"),
+        Outcome("finished", RESTARTED, FINISHED, superseded=1),
         settings=SLOW_TO_STALL,
     ),
     Case(

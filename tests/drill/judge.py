@@ -28,9 +28,9 @@ def judge_case(play, stack, states, is_timed):
         if is_timed and expected.within and delay > expected.within:
             yield f"late: {received.alert} took {delay:.0f} s"
     yield from (f"missing: {message}" for message in waiting)
-    found = [state for run, state in states.items() if folder_of(run) == name]
-    if found != ([outcome.state] if outcome.state else []):
-        yield f"its runs are {found}, not {outcome.state}"
+    found = sorted(state for run, state in states.items() if folder_of(run) == name)
+    if found != outcome.states:
+        yield f"its runs are {found}, not {outcome.states}"
 
 
 def judge_the_rest(stack):

@@ -33,6 +33,7 @@ class JobClues:
     commands: tuple[Writer, ...] = ()  # Under `run`, which keeps their log for them.
     recorded_logs: frozenset[str] = frozenset()  # The real paths of those.
     is_stepping: bool = False  # We see steps arrive, and later than any exit.
+    is_other_rank: bool = False  # Its writers belong to the job of another run.
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Job:
     alive: bool | None = None
     anchors: tuple[ProcessId, ...] = ()  # The live processes whose death ends the job.
     pids: frozenset[int] = frozenset()  # The whole tree: launcher, ranks and workers.
+    launcher: ProcessId | None = None  # Or the trainer that spawned the ranks.
+    ranks: frozenset[int] = frozenset()  # Those of a process group that write the run's files.
     console_files: frozenset[str] = frozenset()  # Real paths that stdout and stderr end up in.
     started: float | None = None  # Of the eldest anchor.
     command: str = ""  # A digest of its arguments, which may hold secrets.

@@ -116,12 +116,12 @@ class ProcFs:
             return {}
         return {number: self.link(f"{pid}/fd/{number}") for number in numbers[:_MOST_DESCRIPTORS]}
 
-    def thread_names(self, pid: int) -> list[bytes]:
+    def has_thread(self, pid: int, prefixes: tuple[bytes, ...]) -> bool:
         try:
             threads = os.listdir(f"{self._root}/{pid}/task")
         except OSError:
-            return []
-        return [self.contents(f"{pid}/task/{thread}/comm").strip() for thread in threads]
+            return False
+        return any(self.contents(f"{pid}/task/{one}/comm").startswith(prefixes) for one in threads)
 
     def refuses_us(self, pid: int) -> bool:
         """Whether we lack the right to see what a process has open."""

@@ -30,8 +30,9 @@ if script.style == "events":
 
     writer = SummaryWriter(".")
 if script.log:
-    Path(script.log).parent.mkdir(parents=True)
-    logging.basicConfig(filename=script.log, level=logging.INFO)
+    log = Path(script.log.replace("TIME", time.strftime("%H-%M-%S")))
+    log.parent.mkdir(parents=True)
+    logging.basicConfig(filename=log, level=logging.INFO)
 script.begin()
 saved = max((int(path.name.split("-")[1]) for path in Path().glob("checkpoint-*")), default=0)
 for step in range(saved + 1, script.steps + 1):

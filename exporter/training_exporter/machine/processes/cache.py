@@ -26,6 +26,8 @@ class Process:
     names_a_rank: bool = False  # In its arguments. Known with the role.
     has_framework: bool = False
     maps_read_at: int | None = None  # The turn.
+    is_in_group: bool = False
+    threads_read_at: int | None = None
     open_files: dict[int, str] = field(default_factory=dict)
     for_writing: dict[int, bool] = field(default_factory=dict)
     read_at: int = 0  # The look in which `stat` was read.

@@ -13,7 +13,7 @@ from training_exporter.machine.processes.candidates import has_framework
 from training_exporter.machine.processes.exits import Exits
 from training_exporter.machine.processes.identity import Identities
 from training_exporter.machine.processes.roles import ProcessRole, is_notebook_kernel, is_python
-from training_exporter.machine.processes.tree import made_as_worker
+from training_exporter.machine.processes.tree import launcher_of
 
 _MOST_SIBLINGS = 32  # More are no ranks, and each costs a descriptor.
 _TURNS_TO_CLEAR_UP = 3
@@ -54,16 +54,12 @@ class Launch:
         self._anchored |= dict.fromkeys(self._note(anchors), cache.turn)
         self.members.update(map(self._identities.of, anchors))
         siblings: set[ProcessId] = set()
-        for parent, anchor in {cache.parent(anchor): anchor for anchor in anchors}.items():
-            if parent is None:
-                continue
-            is_launched = cache.role(parent) is ProcessRole.LAUNCHER
-            if is_launched or made_as_worker(cache, anchor, parent):
-                self.parents |= self._note([parent])
-                if is_launched:
-                    self.members |= self._note(cache.children(parent))
-                elif len(children := cache.children(parent)) <= _MOST_SIBLINGS:
-                    siblings |= self._note(children)
+        for parent in set(filter(None, (launcher_of(cache, anchor) for anchor in anchors))):
+            self.parents |= self._note([parent])
+            if cache.role(parent) is ProcessRole.LAUNCHER:
+                self.members |= self._note(cache.children(parent))
+            elif len(children := cache.children(parent)) <= _MOST_SIBLINGS:
+                siblings |= self._note(children)
         self._siblings.append(siblings)
         children = [c for a in anchors for c in cache.children(a) if c.role is ProcessRole.TRAINER]
         self._children.append(self._note(children[:_MOST_SIBLINGS]))

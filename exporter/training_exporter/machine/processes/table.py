@@ -9,7 +9,7 @@ from pathlib import Path
 
 from training_exporter.core.processes import Exit, Job, JobClues, ProcessId, Writer
 from training_exporter.machine.processes.cache import Process, ProcessCache
-from training_exporter.machine.processes.candidates import has_framework, is_candidate
+from training_exporter.machine.processes.candidates import has_framework, is_candidate, is_in_group
 from training_exporter.machine.processes.exits import Exits
 from training_exporter.machine.processes.identity import Identities, machine_name
 from training_exporter.machine.processes.launch import Launch
@@ -20,7 +20,7 @@ from training_exporter.machine.processes.output import (
 )
 from training_exporter.machine.processes.printers import Printer, describe_printers, find_printers
 from training_exporter.machine.processes.roles import ProcessRole
-from training_exporter.machine.processes.tree import job_tree, training_processes
+from training_exporter.machine.processes.tree import job_tree, launcher_of, training_processes
 from training_exporter.machine.procfs import ProcFs, Stat
 from training_exporter.machine.users import UserNames
 
@@ -102,7 +102,8 @@ class ProcessTable:
         self._forget_old_exits()
         self.outputs.note(file for run in clues.values() for file in run.files)
         writers = self._identities.find_writers({w for run in clues.values() for w in run.writers})
-        everyone = set(writers.values())
+        named = (w for run in clues.values() if not run.is_other_rank for w in run.writers)
+        everyone = set(filter(None, map(writers.get, named)))
         return {
             key: self._job(
                 run,
@@ -169,7 +170,20 @@ class ProcessTable:
         earlier.bystanders -= anchors
         copies = clues.recorded_logs if commands else frozenset()
         job = self._describe(sorted(anchors, key=_age), tree, launch, copies)
-        return replace(job, exit=earlier.replaced if has_gone else None)
+        ranks = self._ranks_among(writers or file_writers)
+        launchers = filter(None, (launcher_of(cache, one) for one in ranks or anchors))
+        launcher = min(launchers, key=_age, default=None)
+        return replace(
+            job,
+            launcher=launcher and self._identities.of(launcher),
+            ranks=frozenset(rank.pid for rank in ranks),
+            exit=earlier.replaced if has_gone else None,
+        )
+
+    def _ranks_among(self, writers: set[Process]) -> set[Process]:
+        cache = self._cache
+        launched = (one for one in writers if launcher_of(cache, one) not in (None, *writers))
+        return {one for one in launched if is_in_group(cache, one)}
 
     def _new_launch(self) -> Launch:
         return Launch(self._cache, self._identities, self._exits)

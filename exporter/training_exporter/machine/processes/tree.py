@@ -84,7 +84,7 @@ def _top(cache: ProcessCache, process: Process) -> Process:
     top = child = process
     for parent in cache.ancestors(process):
         role = cache.role(parent)
-        if role is ProcessRole.LAUNCHER or made_as_worker(cache, child, parent):
+        if role is ProcessRole.LAUNCHER or _made_as_worker(cache, child, parent):
             top = parent
         elif role is not ProcessRole.WRAPPER or _runs_several_programs(cache, parent):
             break
@@ -92,7 +92,15 @@ def _top(cache: ProcessCache, process: Process) -> Process:
     return top
 
 
-def made_as_worker(cache: ProcessCache, child: Process, parent: Process) -> bool:
+def launcher_of(cache: ProcessCache, process: Process) -> Process | None:
+    """Or the trainer that spawned it."""
+    parent = cache.parent(process)
+    if parent is None or cache.role(parent) is ProcessRole.LAUNCHER:
+        return parent
+    return parent if _made_as_worker(cache, process, parent) else None
+
+
+def _made_as_worker(cache: ProcessCache, child: Process, parent: Process) -> bool:
     if cache.role(child) is not ProcessRole.WORKER:
         return False
     # An orphan's new parent is the first process of its machine or container.

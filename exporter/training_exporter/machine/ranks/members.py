@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from training_exporter.machine.processes.candidates import GROUP_THREADS
 from training_exporter.machine.processes.roles import ProcessRole, is_python, role_of
 from training_exporter.machine.procfs import ProcFs, Stat
 from training_exporter.machine.ranks.errand import in_background, result_within
@@ -24,7 +25,6 @@ _NUMBERS = {name for pair in _NUMBERINGS for name in pair}
 _NUMBERS |= {"LOCAL_RANK", "LOCAL_WORLD_SIZE", "NODE_RANK", "MASTER_PORT", "SLURM_STEP_ID"}
 _VARIABLE = re.compile(rb"\0([A-Z_]+)=(\d{1,9})(?=\0)")
 _LOOPBACK = re.compile(r"localhost|127\.|::1$|0\.0\.0\.0|$")
-_GROUP_THREADS = (b"pt_gloo", b"gloo_", b"pt_nccl")
 _PATIENCE_SECONDS = 0.3
 _MOST_LOCAL_RANKS = 1024
 
@@ -138,17 +138,14 @@ class Roll:
         spawned = [
             child
             for child in children
-            if child.identity.is_spawned and self._has_thread(child.pid, _GROUP_THREADS)
+            if child.identity.is_spawned and self._procfs.has_thread(child.pid, GROUP_THREADS)
         ]
-        if len(spawned) < 2 or self._has_thread(parent.pid, _GROUP_THREADS):
+        if len(spawned) < 2 or self._procfs.has_thread(parent.pid, GROUP_THREADS):
             return None
         # They were started in order, and rank 0 is known by the store that it serves.
-        has_rank_0 = self._has_thread(spawned[0].pid, (b"pt_tcpstore",))
+        has_rank_0 = self._procfs.has_thread(spawned[0].pid, (b"pt_tcpstore",))
         members = [tree.member(one, n if has_rank_0 else None) for n, one in enumerate(spawned)]
         return LocalJob(members, len(members))
-
-    def _has_thread(self, pid: int, names: tuple[bytes, ...]) -> bool:
-        return any(name.startswith(names) for name in self._procfs.thread_names(pid))
 
     def _key(self, identity: _Identity, world_size: int) -> str:
         # One allocation can hold several jobs, so the scheduler's id is not enough.

@@ -3,12 +3,13 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from types import MappingProxyType
 from typing import NamedTuple
 
 from training_exporter.config.model import Config
 from training_exporter.config.runs import matches_any, settings_for
+from training_exporter.core.paths import readable_name
 from training_exporter.core.processes import Author, Authorship
 from training_exporter.formats.layout import SourceKey
 from training_exporter.formats.naming import is_version_folder, may_be_logging_dir
@@ -34,6 +35,8 @@ class Hints(NamedTuple):
     neighbours: Mapping[str, Set[str]] = MappingProxyType({})  # Known when its files went.
     watched: Mapping[str, tuple[float, float]] = MappingProxyType({})  # Live runs' files, and when.
     authorships: Mapping[str, Authorship] = MappingProxyType({})  # The last seen, by log.
+    # By path: the key that such files had as a run, and that of the run which speaks for them.
+    other_ranks: Mapping[str, tuple[str, str]] = MappingProxyType({})
 
 
 class Grouping(NamedTuple):
@@ -46,7 +49,7 @@ class Grouping(NamedTuple):
 def group(
     sources: Iterable[SourceSummary], hints: Hints, log_history: LogHistory, config: Config
 ) -> Grouping:
-    sources = list(sources)
+    sources, other_ranks = _set_aside(sources, hints)
     twins = [one for one in sources if one.traits.joins and not one.unreadable]
     folders, logs, own_files = _gather(one for one in sources if not one.traits.joins)
     descriptions = {job.folder: job.sources for job in folders if not _is_a_run(job)}
@@ -76,6 +79,7 @@ def group(
     for run in runs:
         run.sources.sort(key=_trust)
     link_successors(runs, authorships)
+    runs += _other_ranks_runs(runs, other_ranks)
     name_runs(runs)
     wanted = [run for run in runs if _is_wanted(run.name, config)]
     for run in wanted:
@@ -83,6 +87,30 @@ def group(
     left_out = (source for run in set(runs).difference(wanted) for source in run.sources)
     unwanted = frozenset(one.key for one in left_out if one.traits.timed)
     return Grouping(wanted, unwanted, placement.history, marks.ignored)
+
+
+def _set_aside(
+    sources: Iterable[SourceSummary], hints: Hints
+) -> tuple[list[SourceSummary], dict[tuple[str, str], list[SourceSummary]]]:
+    """Other ranks' files take no part, so that the job's console and marks go to its run."""
+    rest, aside = [], defaultdict(list)
+    for source in sources:
+        keys = hints.other_ranks.get(readable_name(source.path)) if hints.other_ranks else None
+        known = hints.authorships.get(source.path)
+        (aside[keys] if keys and not (known and known.is_console) else rest).append(source)
+    return rest, aside
+
+
+def _other_ranks_runs(
+    runs: Sequence[Run], aside: Mapping[tuple[str, str], list[SourceSummary]]
+) -> Iterator[Run]:
+    """They are followed, since another job may write them next. Their logs may hold the error."""
+    by_key = {readable_name(run.key): run for run in runs} if aside else {}
+    for (key, first), sources in aside.items():
+        if first in by_key:
+            by_key[first].former_logs += [one for one in sources if one.traits.shared]
+        if key not in by_key:
+            yield Run(key, sources[0].folder, sorted(sources, key=_trust))
 
 
 def _recorded_starts(own_files: Iterable[SourceSummary]) -> dict[str, float]:

@@ -137,8 +137,10 @@ class LogMatcher:
         """Whether it is known who writes the logs of both, and nobody writes for both."""
         ours, theirs = _known([log], self._launches), _known(job, self._launches)
         pairs = product(_known([log], self._authorships), _known(job, self._authorships))
-        # A script's own log may have taken the output of a chore before training.
-        are_apart = Authorship.is_apart_from if self.is_a_jobs(log) else Authorship.is_beside
+        # A script's console may have taken the output of a chore before training.
+        is_own_log = any(not one.is_console for one in _known([log], self._authorships))
+        is_sure = is_own_log or self.is_a_jobs(log)
+        are_apart = Authorship.is_apart_from if is_sure else Authorship.is_beside
         apart = list(starmap(are_apart, pairs))
         return bool(ours and theirs and ours.isdisjoint(theirs)) or bool(apart and all(apart))
 

@@ -61,7 +61,8 @@ def describe(
         is_candidate=memory.is_candidate and facts.step is None,
         ended_stall=memory.ended_stall,
         historical=memory.alive_since is None,
-        superseded=facts.superseded and verdict.state is State.INACTIVE,
+        superseded=bool(facts.superseded or memory.superseded_at)
+        and verdict.state is State.INACTIVE,
         archived=is_old and verdict.state not in LIVE_STATES,
         muted_until=max((mark.muted_until or 0 for mark in marks), default=0) or None,
         labels=labels,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from training_exporter.core.processes import Authorship, Exit, ProcessId
 from training_exporter.core.snapshot import Restart
@@ -11,8 +11,15 @@ from training_exporter.core.vocabulary import Cause, Reason, State
 _TIMES = (
     *("alive_since", "since", "decided_at", "ended_stall", "last_step", "last_progress"),
     *("anchored_at", "gone_at", "launched_at", "launch_noticed_at", "counted_at"),
-    *("left_to_run_at", "followed_at", "awaited_cell_at"),
+    *("left_to_run_at", "followed_at", "awaited_cell_at", "superseded_at"),
 )
+
+
+class OtherRank(NamedTuple):
+    """Files that one rank writes, while another rank's make the job's run."""
+
+    launcher: ProcessId
+    run: str  # The key of that run.
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +61,7 @@ class RunMemory:
     awaited_cell_at: float | None = None  # When we last saw its notebook's kernel idle.
     logs: tuple[str, ...] = ()
     authorships: Mapping[str, Authorship] = field(default_factory=dict)  # By log, past ones too.
+    other_rank: OtherRank | None = None
     user: str = ""
     job_id: str = ""
     # Its restarts.
@@ -64,6 +72,7 @@ class RunMemory:
     failure: Restart | None = None  # The latest, until a launch or a step follows.
     failure_is_final: bool = False  # Its processes did not survive it.
     left_to_run_at: float | None = None  # While `run` restarts it, until its own next step.
+    superseded_at: float | None = None  # When its restart turned out to write another run.
 
     def shifted(self, seconds: float) -> "RunMemory":
         """Our own clock was set."""

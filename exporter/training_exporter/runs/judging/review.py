@@ -8,6 +8,7 @@ from training_exporter.core.paths import readable_name
 from training_exporter.core.snapshot import RunSnapshot
 from training_exporter.core.vocabulary import LIVE_STATES, Cause, Reason, State
 from training_exporter.runs.judging.description import describe
+from training_exporter.runs.judging.endings import last_sign_of_life
 from training_exporter.runs.judging.evidence import Evidence, gather
 from training_exporter.runs.judging.exits import LAST_WORDS, is_error
 from training_exporter.runs.judging.launches import after_process_facts, count_restarts
@@ -25,7 +26,7 @@ _PATHS_KEPT = 8
 
 
 class Review(NamedTuple):
-    snapshot: RunSnapshot | None  # None for a candidate that has turned out no run.
+    snapshot: RunSnapshot | None  # None for another rank's files, and a candidate that is no run.
     memory: RunMemory
     due_at: float  # When time alone may change the snapshot.
 
@@ -40,23 +41,28 @@ def review(
     memory = after_process_facts(memory, run, resources, now)
     facts = gather(run, merged, resources, memory, now)
     if memory.gone_at and facts.last_own_sign > memory.gone_at:
-        memory = replace(memory, gone_at=None, exit=None)
+        memory = replace(memory, gone_at=None, exit=None, other_rank=None)
     if memory.alive_since is None and (facts.seen_alive or _was_caught_young(memory, now)):
         memory = replace(memory, alive_since=now)
     elif facts.is_a_copy and now - (memory.alive_since or -inf) < _COPYING_SECONDS:
         memory = replace(memory, alive_since=None)  # Its log may have come first, and looked new.
     verdict = judge(facts, memory, run.settings.stall, now)
+    if memory.superseded_at and memory.superseded_at < last_sign_of_life(run.kept_sources):
+        memory = replace(memory, superseded_at=None)
+    elif memory.superseded_at:
+        verdict = Verdict(State.INACTIVE, Reason.SUPERSEDED, memory.superseded_at)
     verdict, memory = leave_to_run(verdict, run, facts, memory, now)
     if facts.process_alive and verdict.state in LIVE_STATES and memory.alive_since is None:
         memory = replace(memory, alive_since=now)
     if verdict.state is memory.state and _is_same_episode(verdict, memory, facts):
         verdict = replace(verdict, since=memory.since)
-    memory = count_restarts(memory, facts, verdict.state, page_delay, now)
+    if not memory.superseded_at:
+        memory = count_restarts(memory, facts, verdict.state, page_delay, now)
     shows_nothing = run.is_candidate or not run.sources[0].exists
     is_candidate = shows_nothing and (memory.is_candidate or memory.state is None)
     if memory.alive_since is not None:
         memory = _after_verdict(memory, run, facts, verdict, is_candidate, now)
-    if is_candidate and not _is_worth_showing(facts, verdict):
+    if memory.other_rank or (is_candidate and not _is_worth_showing(facts, verdict)):
         return Review(None, memory, verdict.review_at)
     archive_at = max(facts.last_output, verdict.since or 0) + DAY
     snapshot = describe(run, resources, memory, merged, facts, verdict, now >= archive_at, now)

@@ -1,0 +1,206 @@
+"""A job whose ranks, or whose attempts, each write files of their own is told of once."""
+
+import socket
+
+import pytest
+
+from tests.support.scripts import has_exit_status
+from tests.support.world import TRACEBACK, log_lines
+from training_exporter.stack.demo.event_writer import EventWriter
+
+pytestmark = has_exit_status
+RANK = """
+import os, sys
+for line in sys.stdin:
+    exec(eval(line))
+    sys.stdout.flush()
+    os.write(int(sys.argv[1]), b".")
+"""
+JOIN_GROUP = """
+import threading
+thread = threading.Thread(target=threading.Event().wait, daemon=True)
+thread.start()
+with open(f"/proc/self/task/{thread.native_id}/comm", "w") as name:
+    name.write("pt_gloo_runloop")
+"""
+REQUEUED = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT x DUE TO JOB REQUEUE ***\n"
+
+
+@pytest.fixture
+def world(audience):
+    return audience
+
+
+class Torchrun:
+    """Two ranks. `place` is formatted with the attempt and the rank; a folder gets events."""
+
+    def __init__(self, world, scripts, place, restarts=0, writers=(0, 1), has_group=True):
+        self.world, self.place, self.restarts = world, place, restarts
+        self.writers, self.has_group = writers, has_group
+        self.launcher = scripts.start("a/nohup.out", program="torchrun").load_framework()
+        self.launcher.do("import subprocess; answers, answer = os.pipe()")
+        self.attempt, self.step = -1, 0
+        self.launch()
+
+    def launch(self):
+        self.attempt += 1
+        self.launcher.do("ranks = []")
+        self.events = {}
+        for rank in (0, 1):
+            self._start(rank)
+        self.world.wait(3).wait(3)
+        for rank in self.writers:
+            self._open(rank)
+        self.world.wait(3)
+        return self
+
+    def train(self, steps, with_loss=(0, 1)):
+        for _ in range(steps):
+            self.step += 1
+            for rank in set(self.writers).intersection(with_loss):
+                self._log(rank, 1 + 1 / self.step + rank * (self.step % 3) / 50)
+            self.tell(0, f"print('step {self.step} loss {1 + 1 / self.step:.4f}')")
+            self.world.wait(2)
+        return self
+
+    def fail(self, error=f"print({TRACEBACK!r})"):
+        self.tell(1, error)
+        self.launcher.do("ranks[1].communicate(b'\"os._exit(1)\"'); ranks[0].terminate()")
+        self.launcher.do("ranks[0].wait()")
+        self.world.wait(1)
+        if self.attempt == self.restarts:
+            self.launcher.do("sys.exit(1)")
+        return self
+
+    def finish(self):
+        self.launcher.do("[rank.communicate() for rank in ranks]; sys.exit(0)")
+
+    def tell(self, rank, code):
+        line = f"{code!r}\n".encode()
+        self.launcher.do(f"os.write(ranks[{rank}].stdin.fileno(), {line!r}); os.read(answers, 1)")
+
+    def path(self, rank):
+        return self.world.root / self.place.format(self.attempt, rank)
+
+    def _start(self, rank):
+        variables = {
+            "RANK": str(rank),
+            "WORLD_SIZE": "2",
+            "TORCHELASTIC_RESTART_COUNT": str(self.attempt),
+            "TORCHELASTIC_MAX_RESTARTS": str(self.restarts),
+        }
+        command = f"[sys.executable, '-Sc', {RANK!r}, str(answer)]"
+        options = f"stdin=subprocess.PIPE, env={variables!r}, pass_fds=[answer]"
+        self.launcher.do(f"ranks.append(subprocess.Popen({command}, {options}))")
+        library = str(self.world.root.parent / "libtorch.so")
+        self.tell(rank, f"import mmap; f = open({library!r}); m = mmap.mmap(f.fileno(), 0, 2, 1)")
+        self.tell(rank, JOIN_GROUP if self.has_group else "")
+
+    def _open(self, rank):
+        path = self.path(rank)
+        if path.suffix:
+            self.world.write(path, "")
+            self.tell(rank, f"log = open({str(path)!r}, 'a', 1)")
+            return
+        note = self.world.root.parent / "pid"
+        self.tell(rank, f"open({str(note)!r}, 'w').write(str(os.getpid()))")
+        pid, host = int(note.read_text()), socket.gethostname()
+        self.events[rank] = EventWriter(path, self.world.now, host=host, pid=pid)
+        self.world.touch(self.events[rank].path)
+
+    def _log(self, rank, loss):
+        if writer := self.events.get(rank):
+            writer.scalars(self.step, self.world.now, {"train/loss": loss})
+        else:
+            self.tell(rank, f"print('step {self.step} loss {loss:.4f}', file=log)")
+        self.world.touch(writer.path if writer else self.path(rank))
+
+
+@pytest.mark.parametrize("state", ["finished", "crashed", "stalled"])
+@pytest.mark.parametrize(
+    ("place", "name"),
+    [("a/exp/log{1}.txt", "a/exp/log0"), ("a/{1}/train.log", "a/0"), ("a/runs/{1}", "a/runs/0")],
+)
+def test_ranks_with_files_of_their_own_are_one_run(world, scripts, place, name, state):
+    job = Torchrun(world, scripts, place).train(15)
+    {"finished": job.finish, "crashed": job.fail, "stalled": lambda: None}[state]()
+    assert world.told_within(400) == [(name, state)]
+    assert world.states == world.start().states == {name: state}
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_the_rank_that_logs_the_loss_names_the_run_and_it_has_all_ranks(world, scripts, rank):
+    job = Torchrun(world, scripts, "a/runs/{1}").train(15, with_loss=[rank])
+    assert world.states == {f"a/runs/{rank}": "running"}
+    entry = world.exporter.pipeline.registry.by_key[str(job.path(rank))]
+    assert len(entry.resources.job.pids) == 3
+
+
+def test_an_error_that_only_another_ranks_log_holds_is_told(world, scripts):
+    job = Torchrun(world, scripts, "a/exp/log{1}.txt").train(15)
+    job.tell(1, f"log.write({TRACEBACK!r})")
+    world.touch(job.path(1))
+    job.fail(error="")
+    assert world.told_within() == [("a/exp/log0", "crashed")]
+    assert world.runs["a/exp/log0"].message == "KeyError: 'labels'"
+
+
+def test_trainers_that_share_only_a_launcher_stay_apart(world, scripts):
+    Torchrun(world, scripts, "a/runs/{1}", has_group=False).train(15)
+    assert world.states == {"a/runs/0": "running", "a/runs/1": "running"}
+
+
+@pytest.mark.parametrize("is_visible", [False, True])
+def test_another_ranks_log_is_a_run_once_another_job_writes_it(world, scripts, is_visible):
+    Torchrun(world, scripts, "a/exp/log{1}.txt").train(15).finish()
+    world.told_within()
+    if is_visible:
+        scripts.start("a/exp/log1.txt").load_framework().train(range(1, 9)).do("1 / 0")
+    else:
+        for step in range(1, 9):
+            world.write("a/exp/log1.txt", log_lines([step]))
+            world.wait(2)
+        world.write("a/exp/log1.txt", TRACEBACK)
+    assert world.told_within(100) == [("a/exp/log0", "finished"), ("a/exp/log1", "crashed")]
+
+
+@pytest.mark.parametrize("state", ["finished", "crashed"])
+@pytest.mark.parametrize(
+    ("place", "writers", "name"),
+    [
+        ("a/exp/try{0}.log", [0], "a/exp/try{}"),
+        ("a/runs/{0}", [0], "a/runs/{}"),
+        ("a/runs/{0}-{1}", [0, 1], "a/runs/{}-0"),
+    ],
+)
+def test_a_restart_in_a_new_place_supersedes_the_run(world, scripts, place, writers, name, state):
+    job = Torchrun(world, scripts, place, 1, writers).train(15).fail().launch().train(15)
+    job.finish() if state == "finished" else job.fail()
+    first, second = name.format(0), name.format(1)
+    assert (world.told_within(2400), world.restarts_told) == ([(second, state)], {second})
+    assert world.runs[second].last_restart.message == "KeyError: 'labels'"
+    assert world.states == world.start().states == {first: "inactive", second: state}
+
+
+def test_a_superseded_run_is_judged_again_when_a_later_job_writes_it(world, scripts):
+    job = Torchrun(world, scripts, "a/exp/try{0}.log", 1, [0]).train(15).fail().launch()
+    job.train(15).finish()
+    world.told_within()
+    Torchrun(world, scripts, "a/exp/try{0}.log", 0, [0]).train(15).fail()
+    assert world.told_within() == [("a/exp/try1", "finished"), ("a/exp/try0", "crashed")]
+
+
+def test_a_requeued_job_that_begins_a_new_folder_is_no_crash(world):
+    world.start()
+    for attempt in (1, 2):
+        job = world.job(f"a/runs/{attempt}", step=20 * attempt)
+        for _ in range(15):
+            world.write("a/slurm-7.out", log_lines([job.step + 1]))
+            job.train(1, gap=2)
+        if attempt == 1:
+            world.write("a/slurm-7.out", REQUEUED)
+            world.told_within(200)
+    for _ in range(80):
+        job.train(1, gap=30)
+    assert (world.told_within(), world.restarts_told) == ([], {"a/runs/2"})
+    assert world.states == {"a/runs/1": "inactive", "a/runs/2": "running"}
