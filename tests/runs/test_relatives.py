@@ -1,4 +1,4 @@
-"""A job whose ranks, or whose attempts, each write files of their own is told of once."""
+"""A job that writes several runs, at once or one for each attempt, is told of once."""
 
 import socket
 
@@ -124,7 +124,7 @@ class Torchrun:
 def test_ranks_with_files_of_their_own_are_one_run(world, scripts, place, name, state):
     job = Torchrun(world, scripts, place).train(15)
     {"finished": job.finish, "crashed": job.fail, "stalled": lambda: None}[state]()
-    assert world.told_within(400) == [(name, state)]
+    assert world.wait(300).told_within() == [(name, state)]
     assert world.states == world.start().states == {name: state}
 
 
@@ -177,7 +177,7 @@ def test_a_restart_in_a_new_place_supersedes_the_run(world, scripts, place, writ
     job = Torchrun(world, scripts, place, 1, writers).train(15).fail().launch().train(15)
     job.finish() if state == "finished" else job.fail()
     first, second = name.format(0), name.format(1)
-    assert (world.told_within(2400), world.restarts_told) == ([(second, state)], {second})
+    assert (world.told_within(100), world.restarts_told) == ([(second, state)], {second})
     assert world.runs[second].last_restart.message == "KeyError: 'labels'"
     assert world.states == world.start().states == {first: "inactive", second: state}
 
@@ -200,7 +200,103 @@ def test_a_requeued_job_that_begins_a_new_folder_is_no_crash(world):
         if attempt == 1:
             world.write("a/slurm-7.out", REQUEUED)
             world.told_within(200)
-    for _ in range(80):
-        job.train(1, gap=30)
+    job.train(10, gap=200)
     assert (world.told_within(), world.restarts_told) == ([], {"a/runs/2"})
     assert world.states == {"a/runs/1": "inactive", "a/runs/2": "running"}
+
+
+class Writers:
+    """One process that writes several runs. A name with a suffix is a log, any other events."""
+
+    def __init__(self, world, scripts, console="a/nohup.out"):
+        self.world, self.job = world, scripts.start(console).load_framework()
+        self.events, self.step = {}, 0
+
+    def open(self, *names):
+        self.job.do("logs = globals().get('logs', {})")
+        for name in names:
+            path = self.world.root / name
+            if path.suffix:
+                self.world.write(name, "")
+                self.job.do(f"logs[{name!r}] = open({str(path)!r}, 'a', 1)")
+            else:
+                pid, host = self.job.process.pid, socket.gethostname()
+                self.events[name] = EventWriter(path, self.world.now, host=host, pid=pid)
+                self.world.touch(self.events[name].path)
+        self.world.wait(2)
+        return self
+
+    def train(self, steps, strides, gap=2):
+        for _ in range(steps):
+            self.step += 1
+            for level, (name, stride) in enumerate(strides.items(), 1):
+                if self.step % stride == 0:
+                    self.log(name, 3 * level + 1 / self.step)
+            self.world.wait(gap)
+        return self
+
+    def log(self, name, loss):
+        if writer := self.events.get(name):
+            writer.scalars(self.step, self.world.now, {"train/loss": loss})
+        else:
+            self.job.do(f"print('step {self.step} loss {loss:.4f}', file=logs[{name!r}])")
+        self.world.touch(writer.path if writer else self.world.root / name)
+
+
+@pytest.mark.parametrize(
+    ("end", "state"), [("sys.exit(0)", "finished"), ("1 / 0", "crashed"), ("", "stalled")]
+)
+@pytest.mark.parametrize(
+    ("strides", "lead", "other"),
+    [
+        ({"a/runs/g": 1, "a/runs/d": 1}, "a/runs/d", "a/runs/g"),
+        ({"a/runs/exp": 1, "a/runs/empty": 999}, "a/runs/exp", "a/runs/empty"),
+        ({"a/exp/steps.log": 1, "a/exp/epochs.log": 5}, "a/exp/steps", "a/exp/epochs"),
+    ],
+)
+def test_one_run_has_the_state_of_a_process_that_writes_two(
+    world, scripts, strides, lead, other, end, state
+):
+    Writers(world, scripts).open(*strides).train(20, strides).job.do(end)
+    assert world.wait(0 if end else 300).told_within() == [(lead, state)]
+    assert world.states == world.start().states == {lead: state, other: "inactive"}
+    assert world.runs[lead].message.startswith("ZeroDivision") == (state == "crashed")
+
+
+def test_the_second_run_of_a_process_keeps_its_own_incidents(world, scripts):
+    strides = {"a/runs/d": 1, "a/runs/g": 1}
+    writers = Writers(world, scripts).open(*strides).train(20, strides)
+    writers.train(1, {"a/runs/d": 1}).log("a/runs/g", float("nan"))
+    run = world.wait(2).runs["a/runs/g"]
+    assert (run.state.value, [one.kind.value for one in run.incidents]) == (
+        "running",
+        ["loss_not_finite"],
+    )
+
+
+@pytest.mark.parametrize(("hung", "going"), [("a/t/1", "a/t/2"), ("a/t/2", "a/t/1")])
+def test_either_trial_that_one_process_writes_can_stall_alone(world, scripts, hung, going):
+    writers = Writers(world, scripts).open(hung, going).train(15, {hung: 1, going: 1})
+    writers.train(20, {going: 1}, gap=20).job.do("sys.exit(0)")
+    assert world.told_within()[0] == (hung, "stalled")
+    assert world.states[going] == "finished"
+
+
+@pytest.mark.parametrize(("failed", "going"), [("1", "2"), ("2", "1")])
+def test_a_trial_whose_log_is_closed_after_its_error_is_told(world, scripts, failed, going):
+    bad, good = f"a/t/{failed}.log", f"a/t/{going}.log"
+    writers = Writers(world, scripts, "../terminal").open(bad, good).train(15, {bad: 1, good: 1})
+    writers.job.do(f"logs[{bad!r}].write({TRACEBACK!r}); logs[{bad!r}].close()")
+    world.touch(world.root / bad)
+    writers.train(12, {good: 1}, gap=10).job.do("sys.exit(0)")
+    assert world.told_within()[0] == (f"a/t/{failed}", "crashed")
+    assert world.states[f"a/t/{going}"] == "finished"
+
+
+def test_folds_that_each_write_two_runs_are_told_of_once(world, scripts):
+    writers = Writers(world, scripts)
+    for fold in (1, 2):
+        strides = {f"a/runs/{fold}-fit": 1, f"a/runs/{fold}-check": 5}
+        writers.open(*strides).train(20, strides, gap=20)
+    writers.job.do("1 / 0")
+    assert world.told_within() == [("a/runs/2-fit", "crashed")]

@@ -54,7 +54,8 @@ class Job:
     anchors: tuple[ProcessId, ...] = ()  # The live processes whose death ends the job.
     pids: frozenset[int] = frozenset()  # The whole tree: launcher, ranks and workers.
     launcher: ProcessId | None = None  # Or the trainer that spawned the ranks.
-    ranks: frozenset[int] = frozenset()  # Those of a process group that write the run's files.
+    writers: frozenset[int] = frozenset()  # Of the run's files, without their workers.
+    is_in_group: bool = False  # Those are the launcher's ranks, in a process group.
     console_files: frozenset[str] = frozenset()  # Real paths that stdout and stderr end up in.
     started: float | None = None  # Of the eldest anchor.
     command: str = ""  # A digest of its arguments, which may hold secrets.

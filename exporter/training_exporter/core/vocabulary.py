@@ -46,6 +46,7 @@ class Reason(_Word):
     LAST_STEP_AND_QUIET = "last_step_and_quiet"
     NO_PROGRESS = "no_progress"
     SUPERSEDED = "superseded"
+    TOLD_BY_LEAD = "told_by_lead"
     CELL_ENDED = "cell_ended"
     SILENT_BEFORE_US = "silent_before_us"
     SILENT_FOR_LONG = "silent_for_long"

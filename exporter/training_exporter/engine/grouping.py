@@ -84,14 +84,18 @@ class Grouper:
                 written = memory.last_progress or memory.since or now
                 absent[key] = summarise_absent(path, memory.folder, folder.root, written)
         neighbours = self._note_neighbours(absent)
-        other_ranks = {
-            path: (key, memory.other_rank.run)
-            for key, memory in self._registry.memories.items()
-            if memory.other_rank
-            for path in memory.paths
-        }
-        by_process = logs_by_process(entries)
-        return Hints(by_process, logs, absent, neighbours, watched, other_ranks=other_ranks)
+        memories = self._registry.memories.items()
+        return Hints(
+            logs_by_process(entries),
+            logs,
+            absent,
+            neighbours,
+            watched,
+            leads={key: one.lead.run for key, one in memories if one.lead},
+            other_ranks={
+                path: key for key, one in memories if one.is_other_rank for path in one.paths
+            },
+        )
 
     def _note_neighbours(self, absent: Collection[str]) -> dict[str, set[str]]:
         """A run that had been seen alive when another's files went is not those files, renamed."""

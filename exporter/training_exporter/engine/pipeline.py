@@ -19,7 +19,7 @@ from training_exporter.engine.process_link import Machine, ProcessLink, logs_by_
 from training_exporter.engine.profile_watch import ProfileWatch
 from training_exporter.engine.rank_watch import RankWatch
 from training_exporter.engine.registry import Registry
-from training_exporter.engine.relatives import set_other_ranks_aside, supersede_earlier_attempts
+from training_exporter.engine.relatives import choose_leads, supersede_earlier_attempts
 from training_exporter.engine.scheduler import Scheduler
 from training_exporter.engine.storage import Storage
 from training_exporter.files.disk import Disk
@@ -199,9 +199,9 @@ class Pipeline:
             # What a job wrote since this pass began would otherwise seem to follow its exit.
             exited = (one.run for one in changed if one.resources.job.exit and not self._once)
             self._look_at_files_of(exited, now)
-            moved = set_other_ranks_aside(entries)
-            self._needs_grouping |= bool(moved)
-            self.registry.mark_stale([*moved, *supersede_earlier_attempts(entries, now)])
+            led = choose_leads(entries)
+            self._needs_grouping |= bool(led)
+            self.registry.mark_stale([*led, *supersede_earlier_attempts(entries, now)])
         self._needs_grouping |= owners != logs_by_process(entries)
         self._note_authors(now)
         self._regroup(now)

@@ -162,7 +162,7 @@ class ProcessLink:
             files=frozenset(map(self._real, paths)),
             known=entry.memory.anchors,
             is_stepping=any(time > (entry.memory.gone_at or 0) + LAST_FLUSH for time in steps),
-            is_other_rank=entry.memory.other_rank is not None,
+            is_other_rank=entry.memory.is_other_rank,
         )
 
     def _scheduler_exits(
@@ -241,8 +241,7 @@ def logs_by_process(entries: Iterable[Entry]) -> dict[str, list[str]]:
     """For each log, the latest run seen writing it, and any that was still going beside that."""
     writers: dict[str, list[Run]] = defaultdict(list)
     for entry in entries:
-        is_shown = entry.memory.other_rank is None
-        if is_shown and entry.memory.logs and not entry.run.sources[0].traits.shared:
+        if entry.memory.logs and not (entry.memory.lead or entry.run.sources[0].traits.shared):
             for log in entry.memory.logs:
                 writers[log].append(entry.run)
 

@@ -229,7 +229,7 @@ def _composition(run: Run) -> object:
 
 def _essentials(memory: RunMemory) -> object:
     processes = memory.anchors, memory.gone_at, memory.logs, memory.authorships
-    return memory.state, memory.restarts, processes, memory.other_rank
+    return memory.state, memory.restarts, processes, memory.lead
 
 
 def _importance(run: RunSnapshot) -> tuple[bool, bool, bool, float, str]:

@@ -1,57 +1,97 @@
-"""Makes one run speak for a job whose ranks, or whose attempts, each write files of their own."""
+"""Lets one run speak for a job that writes several: at once, or one for each attempt."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import inf
 
 from training_exporter.core.paths import readable_name
 from training_exporter.core.processes import ProcessId
-from training_exporter.core.vocabulary import State
+from training_exporter.core.vocabulary import LIVE_STATES, State
 from training_exporter.engine.registry import Entry
-from training_exporter.runs.judging.memory import OtherRank
+from training_exporter.runs.judging.memory import Lead
 
-_SAME_START = 60.0
+_MOMENT = 60.0
+_ENOUGH_POINTS = 0.25  # Of the most that a run of the job has. Such a one shows a stall as soon.
 
 
-def set_other_ranks_aside(entries: Iterable[Entry]) -> list[Entry]:
-    """Returns those whose part has changed. It stands when their processes have gone."""
+def choose_leads(entries: Sequence[Entry]) -> list[Entry]:
+    """Returns those whose lead has changed. It stands when their processes have gone."""
+    going = [one for one in entries if one.resources.job.started and not one.memory.gone_at]
+    led = [(one, one.memory.lead) for one in going if one.memory.lead]
+    by_key = {readable_name(one.run.key): one for one in entries} if led else {}
+    leads: dict[Entry, Lead | None] = {
+        entry: None for entry, lead in led if not _still_follows(entry, lead, by_key.get(lead.run))
+    }
     jobs: dict[ProcessId, list[Entry]] = defaultdict(list)
-    parts: dict[Entry, OtherRank | None] = {}
-    for entry in entries:
-        job, known = entry.resources.job, entry.memory.other_rank
-        if job.launcher and job.ranks:
-            jobs[job.launcher].append(entry)
-        elif known and job.started and known.launcher not in (job.launcher, *job.anchors):
-            parts[entry] = None  # Another job writes these files now.
-    for launcher, runs in jobs.items():
-        parts.update(_parts_in_job(launcher, runs))
-    changed = [entry for entry, part in parts.items() if part != entry.memory.other_rank]
+    for entry in going:
+        if (job := entry.resources.job).writers:
+            jobs[job.launcher or job.anchors[0]].append(entry)
+    for process, runs in jobs.items():
+        leads.update(_leads_in_job(process, runs))
+    changed = [entry for entry, lead in leads.items() if lead != entry.memory.lead]
     for entry in changed:
-        entry.memory = replace(entry.memory, other_rank=parts[entry])
+        entry.memory = replace(entry.memory, lead=leads[entry])
     return changed
 
 
-def _parts_in_job(
-    launcher: ProcessId, entries: Iterable[Entry]
-) -> Iterator[tuple[Entry, OtherRank | None]]:
-    """One rank may write several runs, such as one for each fold."""
-    shown: list[Entry] = []
-    for entry in sorted(entries, key=lambda one: (not one.run.has_loss, one.run.key)):
-        if first := next((one for one in reversed(shown) if _repeats(entry, one)), None):
-            yield entry, OtherRank(launcher, readable_name(first.run.key))
-        else:
-            shown.append(entry)
+def _still_follows(entry: Entry, known: Lead, lead: Entry | None) -> bool:
+    job = entry.resources.job
+    if lead is None or known.process not in (job.launcher, *job.anchors):
+        return False
+    return not _have_parted(lead, entry, known.by_another_rank)
+
+
+def _leads_in_job(
+    process: ProcessId, entries: Sequence[Entry]
+) -> Iterator[tuple[Entry, Lead | None]]:
+    """A job has several leads if it writes runs in turn, such as one for each fold."""
+    points = {one: max(source.loss.count for source in one.run.sources) for one in entries}
+    enough = max(points.values()) * _ENOUGH_POINTS
+    keys = {readable_name(one.run.key) for one in entries}
+    leading: list[Entry] = []
+    for entry in sorted(entries, key=lambda e: (not points[e], points[e] < enough, e.run.key)):
+        if lead := next((one for one in leading if _speaks_for(one, entry)), None):
+            is_other_rank = lead.resources.job.writers != entry.resources.job.writers
+            yield entry, Lead(readable_name(lead.run.key), process, is_other_rank)
+            continue
+        leading.append(entry)
+        if entry.memory.lead and entry.memory.lead.run in keys:  # Else that has just closed.
             yield entry, None
 
 
-def _repeats(entry: Entry, first: Entry) -> bool:
-    is_at_once = (entry.run.started or 0) < first.run.modified + _SAME_START
-    return is_at_once and entry.resources.job.ranks.isdisjoint(first.resources.job.ranks)
+def _speaks_for(lead: Entry, other: Entry) -> bool:
+    ours, theirs = lead.resources.job, other.resources.job
+    are_ranks = ours.is_in_group and theirs.is_in_group and ours.writers.isdisjoint(theirs.writers)
+    is_past = other.run.shares_process and not lead.run.shares_process
+    if not (are_ranks or (ours.writers == theirs.writers and not is_past)):
+        return False
+    # After our restart, a log without times no longer shows when it began.
+    is_known = other.memory.lead and other.memory.lead.run == readable_name(lead.run.key)
+    is_at_once = other.run.began < (_last_progress(lead) or inf) + are_ranks * _MOMENT
+    return bool(is_known or is_at_once) and not _have_parted(lead, other, are_ranks)
+
+
+def _have_parted(lead: Entry, other: Entry, are_ranks: bool) -> bool:
+    """One process may write the runs of several trials, of which one can hang or fail alone."""
+    may_stop_alone = other.run.has_loss and not are_ranks
+    return _is_behind(lead, other) or (may_stop_alone and _is_behind(other, lead))
+
+
+def _is_behind(one: Entry, other: Entry) -> bool:
+    is_over = one.memory.state not in (*LIVE_STATES, None)
+    stall = one.run.settings.stall
+    patience = _MOMENT if is_over else stall.threshold or one.memory.threshold or stall.minimum
+    return (_last_progress(other) or 0) > (_last_progress(one) or one.run.began) + patience
+
+
+def _last_progress(entry: Entry) -> float | None:
+    return entry.memory.last_progress or entry.run.last_progress
 
 
 def supersede_earlier_attempts(entries: Sequence[Entry], now: float) -> list[Entry]:
     """For runs that await a restart which has begun another run. Returns those that changed."""
-    live = [entry for entry in entries if entry.is_live and not entry.memory.other_rank]
+    live = [entry for entry in entries if entry.is_live and not entry.memory.lead]
     changed = []
     for earlier in (one for one in live if one.memory.state is State.STARTING):
         if later := next((one for one in live if _is_next_attempt(one, earlier)), None):
@@ -69,8 +109,8 @@ def _is_next_attempt(later: Entry, earlier: Entry) -> bool:
     failure = earlier.memory.unannounced or earlier.memory.failure
     if not failure or later is earlier or later.run.is_candidate:
         return False
-    began = min((one.first_output or 0 for one in later.run.kept_sources), default=0)
-    return began > (earlier.memory.last_step or failure.time) and _restarts(earlier, later)
+    is_new = later.run.began > (earlier.memory.last_step or failure.time)
+    return is_new and _restarts(earlier, later)
 
 
 def _restarts(earlier: Entry, later: Entry) -> bool:

@@ -110,5 +110,10 @@ class Run:
         return min((time for time in times if time is not None), default=None)
 
     @property
+    def began(self) -> float:
+        """Not by its console, which may have begun with an earlier run. 0 if unknown."""
+        return min((one.first_output for one in self.kept_sources if one.first_output), default=0)
+
+    @property
     def last_progress(self) -> float | None:
         return next((source.time_of(Milestone.PROGRESS) for source in self.step_sources), None)

@@ -25,6 +25,7 @@ from training_exporter.machine.procfs import ProcFs, Stat
 from training_exporter.machine.users import UserNames
 
 _TURNS_BETWEEN_MEMORY_READINGS = 6
+_TRAINING_ROLES = (ProcessRole.TRAINER, ProcessRole.WORKER)
 _TURNS_TO_WIND_DOWN = 12  # torchrun gives the other ranks 30 s to stop.
 
 
@@ -170,20 +171,21 @@ class ProcessTable:
         earlier.bystanders -= anchors
         copies = clues.recorded_logs if commands else frozenset()
         job = self._describe(sorted(anchors, key=_age), tree, launch, copies)
-        ranks = self._ranks_among(writers or file_writers)
-        launchers = filter(None, (launcher_of(cache, one) for one in ranks or anchors))
+        job = self._with_writers(job, writers or file_writers, anchors)
+        return replace(job, exit=earlier.replaced if has_gone else None)
+
+    def _with_writers(self, job: Job, holders: set[Process], anchors: set[Process]) -> Job:
+        cache = self._cache
+        trainers = {one for one in holders if cache.role(one) in _TRAINING_ROLES}
+        writers = {one for one in trainers if launcher_of(cache, one) not in trainers}
+        launchers = filter(None, (launcher_of(cache, one) for one in writers or anchors))
         launcher = min(launchers, key=_age, default=None)
         return replace(
             job,
-            launcher=launcher and self._identities.of(launcher),
-            ranks=frozenset(rank.pid for rank in ranks),
-            exit=earlier.replaced if has_gone else None,
+            launcher=self._identities.of(launcher) if launcher else None,
+            writers=frozenset(one.pid for one in writers),
+            is_in_group=bool(launcher) and any(is_in_group(cache, one) for one in writers),
         )
-
-    def _ranks_among(self, writers: set[Process]) -> set[Process]:
-        cache = self._cache
-        launched = (one for one in writers if launcher_of(cache, one) not in (None, *writers))
-        return {one for one in launched if is_in_group(cache, one)}
 
     def _new_launch(self) -> Launch:
         return Launch(self._cache, self._identities, self._exits)

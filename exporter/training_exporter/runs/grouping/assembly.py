@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -35,8 +35,8 @@ class Hints(NamedTuple):
     neighbours: Mapping[str, Set[str]] = MappingProxyType({})  # Known when its files went.
     watched: Mapping[str, tuple[float, float]] = MappingProxyType({})  # Live runs' files, and when.
     authorships: Mapping[str, Authorship] = MappingProxyType({})  # The last seen, by log.
-    # By path: the key that such files had as a run, and that of the run which speaks for them.
-    other_ranks: Mapping[str, tuple[str, str]] = MappingProxyType({})
+    leads: Mapping[str, str] = MappingProxyType({})  # By key, the run that has its job's state.
+    other_ranks: Mapping[str, str] = MappingProxyType({})  # By path, the key that each has.
 
 
 class Grouping(NamedTuple):
@@ -79,7 +79,10 @@ def group(
     for run in runs:
         run.sources.sort(key=_trust)
     link_successors(runs, authorships)
-    runs += _other_ranks_runs(runs, other_ranks)
+    if hints.leads:
+        taken = {readable_name(run.key) for run in runs}
+        runs += (run for run in other_ranks if run.key not in taken)
+        _lend_logs_to_leads(runs, hints.leads)
     name_runs(runs)
     wanted = [run for run in runs if _is_wanted(run.name, config)]
     for run in wanted:
@@ -91,26 +94,23 @@ def group(
 
 def _set_aside(
     sources: Iterable[SourceSummary], hints: Hints
-) -> tuple[list[SourceSummary], dict[tuple[str, str], list[SourceSummary]]]:
-    """Other ranks' files take no part, so that the job's console and marks go to its run."""
-    rest, aside = [], defaultdict(list)
+) -> tuple[list[SourceSummary], list[Run]]:
+    """Other ranks' files attract no console or mark. They are followed for the next job's sake."""
+    rest: list[SourceSummary] = []
+    aside: dict[str, list[SourceSummary]] = defaultdict(list)
     for source in sources:
-        keys = hints.other_ranks.get(readable_name(source.path)) if hints.other_ranks else None
+        key = hints.other_ranks and hints.other_ranks.get(readable_name(source.path))
         known = hints.authorships.get(source.path)
-        (aside[keys] if keys and not (known and known.is_console) else rest).append(source)
-    return rest, aside
+        (aside[key] if key and not (known and known.is_console) else rest).append(source)
+    return rest, [Run(key, own[0].folder, sorted(own, key=_trust)) for key, own in aside.items()]
 
 
-def _other_ranks_runs(
-    runs: Sequence[Run], aside: Mapping[tuple[str, str], list[SourceSummary]]
-) -> Iterator[Run]:
-    """They are followed, since another job may write them next. Their logs may hold the error."""
-    by_key = {readable_name(run.key): run for run in runs} if aside else {}
-    for (key, first), sources in aside.items():
-        if first in by_key:
-            by_key[first].former_logs += [one for one in sources if one.traits.shared]
-        if key not in by_key:
-            yield Run(key, sources[0].folder, sorted(sources, key=_trust))
+def _lend_logs_to_leads(runs: Sequence[Run], leads: Mapping[str, str]) -> None:
+    """Any of a job's logs may hold its error."""
+    by_key = {readable_name(run.key): run for run in runs}
+    for key, lead in leads.items():
+        if key in by_key and lead in by_key:
+            by_key[lead].former_logs += (one for one in by_key[key].sources if one.traits.shared)
 
 
 def _recorded_starts(own_files: Iterable[SourceSummary]) -> dict[str, float]:

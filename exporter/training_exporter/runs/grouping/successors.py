@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from training_exporter.core.processes import Authorship
@@ -24,9 +24,9 @@ def link_successors(runs: Sequence[Run], authorships: Mapping[str, Authorship]) 
         elif process:
             lines[run.root, process].append(run)
     for key, line in lines.items():
-        line.sort(key=lambda run: (_began(run) or run.modified, len(run.key), run.key))
-        for earlier, later in pairwise(line):
-            began, before, after = _began(later), kept[earlier], kept[later]
+        line.sort(key=lambda run: (run.began or run.modified, len(run.key), run.key))
+        for earlier, later in pairwise(line) if isinstance(key, str) else _in_turn(line):
+            began, before, after = later.began, kept[earlier], kept[later]
             if before and after and before.until < after.until:  # A log may not say when it began.
                 began = max(earlier.modified, earlier.last_progress or 0)
             pause = began - (earlier.last_progress or 0)
@@ -42,6 +42,13 @@ def link_successors(runs: Sequence[Run], authorships: Mapping[str, Authorship]) 
                     run.inherited_ending = ending
 
 
+def _in_turn(line: Sequence[Run]) -> Iterator[tuple[Run, Run]]:
+    """Each with the next that began after it. A fold may write two runs at once."""
+    for place, earlier in enumerate(line[:-1], 1):
+        after = (run for run in line[place:] if run.began >= (earlier.last_progress or 0))
+        yield earlier, next(after, line[place])
+
+
 def _own_logs_authorship(run: Run, authorships: Mapping[str, Authorship]) -> Authorship | None:
     known = filter(None, (authorships.get(one.path) for one in run.kept_sources))
     return next((one for one in known if not one.is_console), None)
@@ -51,11 +58,6 @@ def _process_of(run: Run, own_log: Authorship | None) -> object:
     if (writer := run.sources[0].writers[-1]).pid is not None:
         return writer.host, writer.pid
     return own_log and (own_log.authors, own_log.pid)
-
-
-def _began(run: Run) -> float:
-    """Its log may have begun with an earlier run of the same process."""
-    return min((one.first_output for one in run.kept_sources if one.first_output), default=0)
 
 
 def _goes_on_from(earlier: SourceSummary, later: SourceSummary) -> bool:

@@ -15,11 +15,12 @@ _TIMES = (
 )
 
 
-class OtherRank(NamedTuple):
-    """Files that one rank writes, while another rank's make the job's run."""
+class Lead(NamedTuple):
+    """The run that has the state of a job which writes several at once."""
 
-    launcher: ProcessId
-    run: str  # The key of that run.
+    run: str  # Its key.
+    process: ProcessId  # The job's launcher, or else its trainer.
+    by_another_rank: bool  # Then the files of this one only repeat it, and are not shown.
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +62,7 @@ class RunMemory:
     awaited_cell_at: float | None = None  # When we last saw its notebook's kernel idle.
     logs: tuple[str, ...] = ()
     authorships: Mapping[str, Authorship] = field(default_factory=dict)  # By log, past ones too.
-    other_rank: OtherRank | None = None
+    lead: Lead | None = None
     user: str = ""
     job_id: str = ""
     # Its restarts.
@@ -73,6 +74,10 @@ class RunMemory:
     failure_is_final: bool = False  # Its processes did not survive it.
     left_to_run_at: float | None = None  # While `run` restarts it, until its own next step.
     superseded_at: float | None = None  # When its restart turned out to write another run.
+
+    @property
+    def is_other_rank(self) -> bool:
+        return self.lead is not None and self.lead.by_another_rank
 
     def shifted(self, seconds: float) -> "RunMemory":
         """Our own clock was set."""

@@ -41,7 +41,7 @@ def review(
     memory = after_process_facts(memory, run, resources, now)
     facts = gather(run, merged, resources, memory, now)
     if memory.gone_at and facts.last_own_sign > memory.gone_at:
-        memory = replace(memory, gone_at=None, exit=None, other_rank=None)
+        memory = replace(memory, gone_at=None, exit=None, lead=None)
     if memory.alive_since is None and (facts.seen_alive or _was_caught_young(memory, now)):
         memory = replace(memory, alive_since=now)
     elif facts.is_a_copy and now - (memory.alive_since or -inf) < _COPYING_SECONDS:
@@ -62,11 +62,22 @@ def review(
     is_candidate = shows_nothing and (memory.is_candidate or memory.state is None)
     if memory.alive_since is not None:
         memory = _after_verdict(memory, run, facts, verdict, is_candidate, now)
-    if memory.other_rank or (is_candidate and not _is_worth_showing(facts, verdict)):
+    if memory.is_other_rank or (is_candidate and not _is_worth_showing(facts, verdict)):
         return Review(None, memory, verdict.review_at)
+    if memory.lead:
+        memory = replace(memory, restart=None)
+        verdict = _left_to_lead(verdict, facts)
     archive_at = max(facts.last_output, verdict.since or 0) + DAY
     snapshot = describe(run, resources, memory, merged, facts, verdict, now >= archive_at, now)
     return Review(snapshot, memory, min(verdict.review_at, archive_at if now < archive_at else inf))
+
+
+def _left_to_lead(verdict: Verdict, facts: Evidence) -> Verdict:
+    """Its values and incidents are its own, but people hear of the job's state only once."""
+    if verdict.state is State.RUNNING:
+        return verdict
+    since = facts.last_output
+    return Verdict(State.INACTIVE, Reason.TOLD_BY_LEAD, since, review_at=verdict.review_at)
 
 
 def _was_caught_young(memory: RunMemory, now: float) -> bool:

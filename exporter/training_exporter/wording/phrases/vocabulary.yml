@@ -79,6 +79,9 @@ reason.no_progress:
   - No progress for longer than its threshold of {threshold}.
   - 没有进展的时间超过了阈值（{threshold}）。
 reason.superseded: [A later launch took its place., 已被之后的一次启动取代。]
+reason.told_by_lead:
+  - It shows no steps now. Its process also wrote another run, which has the job's state.
+  - 目前没有新的步数。同一进程还写了另一个训练任务，作业的状态以那个为准。
 reason.cell_ended: [The notebook cell that ran it has ended., 运行它的 Notebook 单元格已结束。]
 reason.silent_before_us:
   - It has been silent since before we first saw it.
