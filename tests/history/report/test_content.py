@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.reports import NOW, falling_loss, incident, made_run, report_of, track
-from training_exporter.core.vocabulary import Cause, IncidentKind, Role, State
+from training_exporter.core.vocabulary import Cause, IncidentKind, Reason, Role, State
 from training_exporter.history.report.comparison import comparisons
 from training_exporter.history.report.digest import digest, subject
 from training_exporter.history.report.findings import findings
@@ -40,6 +40,16 @@ def test_what_needs_attention():
         run("ruined", State.FINISHED, incident(IncidentKind.LOSS_NOT_FINITE, 5, active=True)),
     )
     assert names(report.needing_attention) == ["hung", "new spike", "ruined", "silent"]
+
+
+def test_a_run_whose_state_another_has_needs_attention_only_for_its_incidents():
+    def run(name, *incidents):
+        reason = Reason.TOLD_BY_LEAD
+        return made_run(name, [falling_loss()], State.INACTIVE, reason=reason, incidents=incidents)
+
+    report = report_of(run("quiet"), run("spiked", incident(IncidentKind.LOSS_SPIKE, 5)))
+    assert names(report.needing_attention) == ["spiked"]
+    assert "Silent" not in digest(report, SAY)
 
 
 @pytest.mark.parametrize(

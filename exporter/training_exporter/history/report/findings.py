@@ -79,9 +79,8 @@ def _with_ending(text: str, run: RunSnapshot, say: Phrasebook) -> str:
 
 
 def state_label(history: RunHistory, say: Phrasebook) -> str:
-    if history.run.superseded:
-        return say("restarted")
-    state = history.run.state
+    if history.state_name != (state := history.run.state):
+        return say(history.state_name)
     return say("silent") if state is State.INACTIVE else say(f"state.{state}").capitalize()
 
 

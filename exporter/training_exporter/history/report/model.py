@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from training_exporter.core.incidents import Incident
 from training_exporter.core.snapshot import Problem, RunSnapshot
-from training_exporter.core.vocabulary import Role, State
+from training_exporter.core.vocabulary import Reason, Role, State
 from training_exporter.history.report.curves import Curve
 from training_exporter.sources.lost_time import TimeUse
 
@@ -34,7 +34,9 @@ class RunHistory:
 
     @property
     def state_name(self) -> str:
-        return "replaced" if self.run.superseded else self.run.state.value
+        if self.run.reason is Reason.TOLD_BY_LEAD:
+            return "same_job"
+        return "restarted" if self.run.superseded else self.run.state.value
 
     @property
     def standing(self) -> Standing:
@@ -43,6 +45,8 @@ class RunHistory:
             return Standing.FAILED
         if state is State.CANCELLED or self.run.superseded:
             return Standing.CANCELLED
+        if self.run.reason is Reason.TOLD_BY_LEAD and not self.concerns:
+            return Standing.CANCELLED  # It is listed, and its job is counted once.
         if state is State.FINISHED:
             return Standing.FINISHED
         if state in (State.RUNNING, State.STARTING) and not self.concerns:

@@ -53,7 +53,8 @@ STATE_COLOURS: dict[str, Color] = {
     State.FINISHED: BLUE,
     State.CANCELLED: MUTED,
     State.INACTIVE: AMBER,
-    "replaced": MUTED,
+    "restarted": MUTED,
+    "same_job": MUTED,
 }
 
 BODY_SIZE = 8.5

@@ -46,6 +46,7 @@ with_notes: ["{} ({})", "{}（{}）"]
 remedy.terminated:
   - Find out who sent the signal. It is usually the scheduler, at a time limit or a preemption, or a person.
   - 请确认信号来自何处：通常是调度系统（到达时限或被抢占），或有人手动终止。
+same_job: [Same job, 同一作业]
 silent: [Silent, 无输出]
 stalled_alive: ["No progress for {time}, and its process is still there", "已 {time}没有进展，进程仍在"]
 stalled_midway:
