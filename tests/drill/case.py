@@ -37,9 +37,9 @@ class Message:
 class Outcome:
     """The run's last state, or None for no run, and the whole list of its messages."""
 
-    def __init__(self, state, *messages, superseded=0):
+    def __init__(self, state, *messages, inactive=0):
         self.state, self.messages = state, messages
-        self.states = sorted(filter(None, [state] + ["inactive"] * superseded))
+        self.states = sorted(filter(None, [state] + ["inactive"] * inactive))
 
 
 @dataclass(frozen=True)

@@ -116,6 +116,15 @@ PLAIN = [
         Outcome("crashed", RAISED),
         needs=("patience",),
     ),
+    Case(
+        "closed-table-finishes",
+        f"sh -c '{LOOP} --style table --framework {{libtorch}} >/dev/null 2>&1'",
+        TO_ITS_FATE,
+        FINISHES,
+        IS_GONE,
+        wrapped=(False,),
+        needs=("patience",),
+    ),
     Case("no-command", "pyhton a.py", ("exited",), Outcome("crashed", crashed()), wrapped=(True,)),
     Case(
         "bar-hangs",
@@ -312,7 +321,15 @@ DISTRIBUTED = [
         f"{TORCHRUN} --max-restarts 2 {{jobs}}/ranks.py --steps 70 --gates 30 60 --fate raise"
         " --style events",
         ("seen", ("cue", 30), ("told", 1), ("cue", 60), "exited"),
-        Outcome("finished", replace(RESTARTED, says=EMPTY_BATCH[:1]), FINISHED, superseded=1),
+        Outcome("finished", replace(RESTARTED, says=EMPTY_BATCH[:1]), FINISHED, inactive=1),
+        wrapped=(False,),
+    ),
+    Case(
+        "torchrun-with-events-of-each-rank",
+        f"{TORCHRUN} {{jobs}}/ranks.py --style events",
+        TO_ITS_FATE,
+        FINISHES,
+        under_run=Outcome("finished", FINISHED, inactive=1),
     ),
     Case(
         "torchrun-recovers-then-gives-up",
@@ -345,7 +362,7 @@ SLURM = [
         "slurm-requeue-in-a-new-folder",
         f"{LOOP} --steps 90 --gates 80 --pace 0.5 --save-every 5 --log out/TIME/train.log",
         ("seen", ("wait", 15), "requeue", ("told", 1), ("cue", 80), "exited"),
-        Outcome("finished", RESTARTED, FINISHED, superseded=1),
+        Outcome("finished", RESTARTED, FINISHED, inactive=2),
         settings=SLOW_TO_STALL,
     ),
     Case(

@@ -300,3 +300,12 @@ def test_folds_that_each_write_two_runs_are_told_of_once(world, scripts):
         writers.open(*strides).train(20, strides, gap=20)
     writers.job.do("1 / 0")
     assert world.told_within() == [("a/runs/2-fit", "crashed")]
+
+
+def test_a_console_that_was_a_run_first_still_joins_the_events(world, scripts):
+    writers = Writers(world, scripts)
+    writers.job.train(range(1, 30))
+    writers.open("b/runs/exp")
+    for step in range(30, 40):
+        writers.train(1, {"b/runs/exp": 1}).job.train([step])
+    assert world.states == {"b/runs/exp": "running"}

@@ -25,6 +25,15 @@ class ProcessId:
     namespace: str  # The boot and the PID namespace in which `pid` holds.
 
 
+class Place(NamedTuple):
+    """Where steps arrive in files that nobody holds open."""
+
+    path: str  # The real path of the run's folder, or of its file where that is shared.
+    owner: int | None
+    is_local: bool  # No other machine writes there.
+    stepped_at: float
+
+
 @dataclass(frozen=True)
 class JobClues:
     writers: tuple[Writer, ...] = ()
@@ -33,6 +42,7 @@ class JobClues:
     commands: tuple[Writer, ...] = ()  # Under `run`, which keeps their log for them.
     recorded_logs: frozenset[str] = frozenset()  # The real paths of those.
     is_stepping: bool = False  # We see steps arrive, and later than any exit.
+    place: Place | None = None
     is_other_rank: bool = False  # Its writers belong to the job of another run.
 
 
@@ -56,6 +66,8 @@ class Job:
     launcher: ProcessId | None = None  # Or the trainer that spawned the ranks.
     writers: frozenset[int] = frozenset()  # Of the run's files, without their workers.
     is_in_group: bool = False  # Those are the launcher's ranks, in a process group.
+    has_only_launcher: bool = False  # Its ranks are elsewhere, as srun's are, or yet to start.
+    is_presumed: bool = False  # Only its arguments or working folder tie it to the files.
     console_files: frozenset[str] = frozenset()  # Real paths that stdout and stderr end up in.
     started: float | None = None  # Of the eldest anchor.
     command: str = ""  # A digest of its arguments, which may hold secrets.

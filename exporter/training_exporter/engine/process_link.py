@@ -5,14 +5,15 @@ import socket
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from training_exporter.core.paths import is_within, readable_name, relative_to
-from training_exporter.core.processes import CardUse, Exit, Job, JobClues, ProcessId, Writer
+from training_exporter.core.processes import CardUse, Exit, Job, JobClues, Place, ProcessId, Writer
 from training_exporter.core.vocabulary import State
 from training_exporter.engine.authorships import Authorships
 from training_exporter.engine.registry import Entry
-from training_exporter.files.disk import Disk
+from training_exporter.files.disk import Disk, Mounts
 from training_exporter.machine.processes.table import ProcessTable
 from training_exporter.machine.ranks.members import Roll
 from training_exporter.machine.slurm import Slurm
@@ -96,7 +97,8 @@ class ProcessLink:
         for entry in first_seen:
             entry.awaits_link = False
         self._hand_over_candidates(entries, now)
-        clues = {entry.run.key: self._clues(entry) for entry in _worth_linking(entries)}
+        mounts = cache(Mounts)
+        clues = {entry.run.key: self._clues(entry, mounts) for entry in _worth_linking(entries)}
         processes = self._machine.processes
         jobs = processes.look(clues) if processes else {}
         self.card_use = self._machine.find_card_use(jobs)
@@ -147,7 +149,7 @@ class ProcessLink:
                         memory, anchors=candidate.anchors, anchored_at=now, gone_at=None, exit=None
                     )
 
-    def _clues(self, entry: Entry) -> JobClues:
+    def _clues(self, entry: Entry, mounts: Callable[[], Mounts]) -> JobClues:
         is_known = entry.memory.anchors or entry.memory.gone_at or entry.run.consoles
         sources = entry.run.kept_sources if is_known else entry.run.step_sources
         paths = [path for source in sources for path in source.paths[-_NEWEST_FILES:]]
@@ -155,13 +157,20 @@ class ProcessLink:
         has_own_files = entry.run.has_events or entry.run.consoles
         going = [] if has_own_files else _going_commands(entry.run.records)
         steps = (one.time_of(Milestone.STEP) or 0 for one in sources if one.stepped_live)
+        stepped_at, place = max(steps, default=0), None
+        is_stepping = stepped_at > (entry.memory.gone_at or 0) + LAST_FLUSH
+        is_claimed = entry.memory.anchors or entry.run.records or any(one.pid for one in names)
+        if is_stepping and entry.memory.state is State.RUNNING and not is_claimed:
+            path = self._real(entry.run.key)
+            place = Place(path, sources[0].owner, not mounts().remote_mount_of(path), stepped_at)
         return JobClues(
             commands=tuple(command for _, command in going),
             recorded_logs=frozenset(self._real(log) for log, _ in going if log),
             writers=tuple(Writer(n.pid, n.host, n.created) for n in names if n.pid and n.created),
             files=frozenset(map(self._real, paths)),
             known=entry.memory.anchors,
-            is_stepping=any(time > (entry.memory.gone_at or 0) + LAST_FLUSH for time in steps),
+            is_stepping=is_stepping,
+            place=place,
             is_other_rank=entry.memory.is_other_rank,
         )
 
@@ -240,8 +249,10 @@ def _worth_linking(entries: Sequence[Entry]) -> list[Entry]:
 def logs_by_process(entries: Iterable[Entry]) -> dict[str, list[str]]:
     """For each log, the latest run seen writing it, and any that was still going beside that."""
     writers: dict[str, list[Run]] = defaultdict(list)
-    for entry in entries:
-        if entry.memory.logs and not (entry.memory.lead or entry.run.sources[0].traits.shared):
+    with_logs = [one for one in entries if one.memory.logs and not one.run.sources[0].traits.shared]
+    keys = {readable_name(one.run.key) for one in with_logs}
+    for entry in with_logs:
+        if not (entry.memory.lead and entry.memory.lead.run in keys):  # Its lead gets them.
             for log in entry.memory.logs:
                 writers[log].append(entry.run)
 

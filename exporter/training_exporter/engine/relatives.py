@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from math import inf
 
 from training_exporter.core.paths import readable_name
-from training_exporter.core.processes import ProcessId
+from training_exporter.core.processes import Job, ProcessId
 from training_exporter.core.vocabulary import LIVE_STATES, State
 from training_exporter.engine.registry import Entry
 from training_exporter.runs.judging.memory import Lead
@@ -15,20 +16,25 @@ _MOMENT = 60.0
 _ENOUGH_POINTS = 0.25  # Of the most that a run of the job has. Such a one shows a stall as soon.
 
 
+class _Tie(Enum):
+    PROCESS = auto()  # One writes both.
+    RANKS = auto()  # Different ones of a process group write them.
+
+
 def choose_leads(entries: Sequence[Entry]) -> list[Entry]:
     """Returns those whose lead has changed. It stands when their processes have gone."""
     going = [one for one in entries if one.resources.job.started and not one.memory.gone_at]
-    led = [(one, one.memory.lead) for one in going if one.memory.lead]
+    led = [(one, one.memory.lead) for one in entries if one.memory.lead]
     by_key = {readable_name(one.run.key): one for one in entries} if led else {}
     leads: dict[Entry, Lead | None] = {
         entry: None for entry, lead in led if not _still_follows(entry, lead, by_key.get(lead.run))
     }
-    jobs: dict[ProcessId, list[Entry]] = defaultdict(list)
+    jobs: dict[object, list[Entry]] = defaultdict(list)
     for entry in going:
         if (job := entry.resources.job).writers:
-            jobs[job.launcher or job.anchors[0]].append(entry)
-    for process, runs in jobs.items():
-        leads.update(_leads_in_job(process, runs))
+            jobs[job.job_id or _head(job)].append(entry)
+    for runs in jobs.values():
+        leads.update(_leads_in_job(runs))
     changed = [entry for entry, lead in leads.items() if lead != entry.memory.lead]
     for entry in changed:
         entry.memory = replace(entry.memory, lead=leads[entry])
@@ -36,35 +42,55 @@ def choose_leads(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _still_follows(entry: Entry, known: Lead, lead: Entry | None) -> bool:
-    job = entry.resources.job
+    job, gone_at = entry.resources.job, entry.memory.gone_at
+    if gone_at:  # It may have been one task of several, and have ended alone.
+        is_outlived = lead and (lead.resources.job.started or inf) < gone_at
+        has_gone_on = lead and is_outlived and (_last_progress(lead) or 0) > gone_at + _MOMENT
+        return known.by_another_rank or not has_gone_on
+    if not job.started:
+        return True
     if lead is None or known.process not in (job.launcher, *job.anchors):
         return False
     return not _have_parted(lead, entry, known.by_another_rank)
 
 
-def _leads_in_job(
-    process: ProcessId, entries: Sequence[Entry]
-) -> Iterator[tuple[Entry, Lead | None]]:
+def _leads_in_job(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Lead | None]]:
     """A job has several leads if it writes runs in turn, such as one for each fold."""
     points = {one: max(source.loss.count for source in one.run.sources) for one in entries}
     enough = max(points.values()) * _ENOUGH_POINTS
     keys = {readable_name(one.run.key) for one in entries}
+    heads = {_head(one.resources.job) for one in entries}
+    # srun writes the output of tasks that are not its children.
+    is_one_step = len(heads) == 2 and any(one.resources.job.has_only_launcher for one in entries)
     leading: list[Entry] = []
     for entry in sorted(entries, key=lambda e: (not points[e], points[e] < enough, e.run.key)):
-        if lead := next((one for one in leading if _speaks_for(one, entry)), None):
-            is_other_rank = lead.resources.job.writers != entry.resources.job.writers
-            yield entry, Lead(readable_name(lead.run.key), process, is_other_rank)
+        ties = ((one, _tie(one.resources.job, entry.resources.job, is_one_step)) for one in leading)
+        if found := next(((one, tie) for one, tie in ties if _speaks_for(one, entry, tie)), None):
+            lead, tie = found
+            key = readable_name(lead.run.key)
+            yield entry, Lead(key, _head(entry.resources.job), tie is _Tie.RANKS)
             continue
         leading.append(entry)
         if entry.memory.lead and entry.memory.lead.run in keys:  # Else that has just closed.
             yield entry, None
 
 
-def _speaks_for(lead: Entry, other: Entry) -> bool:
-    ours, theirs = lead.resources.job, other.resources.job
-    are_ranks = ours.is_in_group and theirs.is_in_group and ours.writers.isdisjoint(theirs.writers)
+def _head(job: Job) -> ProcessId:
+    return job.launcher or job.anchors[0]
+
+
+def _tie(ours: Job, theirs: Job, is_one_step: bool) -> _Tie | None:
+    if _head(ours) != _head(theirs):
+        return _Tie.PROCESS if is_one_step else None
+    if ours.is_in_group and theirs.is_in_group:
+        return _Tie.RANKS if ours.writers.isdisjoint(theirs.writers) else _Tie.PROCESS
+    return _Tie.PROCESS if ours.writers == theirs.writers else None
+
+
+def _speaks_for(lead: Entry, other: Entry, tie: _Tie | None) -> bool:
+    are_ranks = tie is _Tie.RANKS
     is_past = other.run.shares_process and not lead.run.shares_process
-    if not (are_ranks or (ours.writers == theirs.writers and not is_past)):
+    if tie is None or (is_past and not are_ranks):
         return False
     # After our restart, a log without times no longer shows when it began.
     is_known = other.memory.lead and other.memory.lead.run == readable_name(lead.run.key)
@@ -91,7 +117,7 @@ def _last_progress(entry: Entry) -> float | None:
 
 def supersede_earlier_attempts(entries: Sequence[Entry], now: float) -> list[Entry]:
     """For runs that await a restart which has begun another run. Returns those that changed."""
-    live = [entry for entry in entries if entry.is_live and not entry.memory.lead]
+    live = [entry for entry in entries if entry.is_live and not entry.memory.is_other_rank]
     changed = []
     for earlier in (one for one in live if one.memory.state is State.STARTING):
         if later := next((one for one in live if _is_next_attempt(one, earlier)), None):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TypeVar
 
-from training_exporter.core.paths import is_within
+from training_exporter.core.paths import is_within, lineage
 
 _T = TypeVar("_T")
 _REMOTE_TYPES = ("nfs", "lustre", "cifs", "smb", "ceph", "gpfs", "beegfs", "weka", "fuse", "9p")
@@ -61,7 +61,7 @@ class Disk:
         path, began = call
         if time.monotonic() - began < max(self._patience, self._slow.get(path, 0)):
             return False
-        place = self._remote_mount_of(path) or path
+        place = Mounts(self._proc).remote_mount_of(path) or path
         with self._lock:
             if self._current is not call:
                 return False
@@ -70,12 +70,18 @@ class Disk:
             self.unresponsive = tuple(self._stuck.values())
         return True
 
-    def _remote_mount_of(self, path: str) -> str | None:
+
+class Mounts:
+    """The mount table as it is now. Reading it touches none of the file systems."""
+
+    def __init__(self, proc: Path = Path("/proc")) -> None:
         try:
-            lines = (self._proc / "self/mounts").read_bytes().splitlines()
+            lines = (proc / "self/mounts").read_bytes().splitlines()
         except OSError:
-            return None
+            lines = []
         rows = (os.fsdecode(line).split(" ") for line in lines)
-        types = {row[1].replace("\\040", " "): row[2] for row in rows if len(row) > 2}
-        mount = max((mount for mount in types if is_within(path, mount)), key=len, default="/")
-        return mount if mount != "/" and types[mount].startswith(_REMOTE_TYPES) else None
+        self._types = {row[1].replace("\\040", " "): row[2] for row in rows if len(row) > 2}
+
+    def remote_mount_of(self, path: str) -> str | None:
+        mount = next((folder for folder in lineage(path) if folder in self._types), "/")
+        return mount if mount != "/" and self._types[mount].startswith(_REMOTE_TYPES) else None

@@ -19,6 +19,9 @@ def report(step):
     elif script.style == "dated":  # As if it had been written eleven minutes ago.
         date = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(time.time() - 660))
         print(f"{date} step {step}/{total} loss {loss:.4f}", flush=True)
+    elif script.style == "table":  # Nothing shows who writes it, as it is closed at once.
+        with Path("results.csv").open("a") as table:
+            print("step,loss\n" * (step == 1) + f"{step},{loss:.4f}", file=table)
     else:
         plan = f"/{total}" if script.style == "planned" else ""
         print(f"step {step}{plan} loss {loss:.4f}", flush=True)

@@ -23,7 +23,9 @@ class Script:
         parser.add_argument("--gates", type=int, nargs="*", default=[30])
         parser.add_argument("--fate", help="hang, raise, exit, nan, diverge, spike or slow")
         parser.add_argument("--at", type=int, nargs="+", default=[30], help="for each launch")
-        parser.add_argument("--style", default="planned", help="or unplanned, dated, bar, events")
+        parser.add_argument(
+            "--style", default="planned", help="or unplanned, dated, bar, events, table"
+        )
         parser.add_argument("--framework", help="torch, or the path of a library that stands in")
         parser.add_argument("--data", help="a file to read before the first step")
         parser.add_argument("--log", help="a file of its own, for a line every five steps")

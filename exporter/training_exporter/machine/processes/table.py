@@ -18,6 +18,7 @@ from training_exporter.machine.processes.output import (
     console_files,
     processes_writing,
 )
+from training_exporter.machine.processes.presumed import PresumedWriters
 from training_exporter.machine.processes.printers import Printer, describe_printers, find_printers
 from training_exporter.machine.processes.roles import ProcessRole
 from training_exporter.machine.processes.tree import job_tree, launcher_of, training_processes
@@ -37,6 +38,7 @@ class _EarlierLooks:
     files: frozenset[str] = frozenset()
     # Seen beside the training processes, so not their successors when those die.
     bystanders: set[Process] = field(default_factory=set)
+    presumed: set[Process] = field(default_factory=set)
     replaced: Exit | None = None  # Of the launch before.
     is_new: bool = True
 
@@ -105,12 +107,14 @@ class ProcessTable:
         writers = self._identities.find_writers({w for run in clues.values() for w in run.writers})
         named = (w for run in clues.values() if not run.is_other_rank for w in run.writers)
         everyone = set(filter(None, map(writers.get, named)))
+        presumed = PresumedWriters(self._cache, self._identities)
         return {
             key: self._job(
                 run,
                 self._earlier[key],
                 {writers[w] for w in run.writers if w in writers},
                 everyone,
+                presumed,
             )
             for key, run in clues.items()
         }
@@ -135,6 +139,7 @@ class ProcessTable:
         earlier: _EarlierLooks,
         writers: set[Process],
         all_writers: set[Process],
+        presumed: PresumedWriters,
     ) -> Job:
         if (members := earlier.launch.members) and clues.known and members.isdisjoint(clues.known):
             earlier.launch = self._new_launch()  # A candidate took over, and may be gone already.
@@ -144,6 +149,10 @@ class ProcessTable:
         file_writers = processes_writing(cache, clues.files)
         commands = set(filter(None, map(self._identities.match, clues.commands)))
         file_writers |= commands
+        if writers or file_writers or not clues.known:
+            place = None if writers or file_writers else clues.place
+            earlier.presumed = presumed.of(place) if place else set()
+        file_writers |= set(filter(cache.is_alive, earlier.presumed))
         tree = job_tree(cache, writers, file_writers | known | restarters, all_writers)
         if earlier.is_new and not known:
             earlier.bystanders = self._older_than_the_dead(clues, tree)
@@ -172,18 +181,22 @@ class ProcessTable:
         copies = clues.recorded_logs if commands else frozenset()
         job = self._describe(sorted(anchors, key=_age), tree, launch, copies)
         job = self._with_writers(job, writers or file_writers, anchors)
-        return replace(job, exit=earlier.replaced if has_gone else None)
+        exit_ = earlier.replaced if has_gone else None
+        return replace(job, exit=exit_, is_presumed=bool(earlier.presumed))
 
     def _with_writers(self, job: Job, holders: set[Process], anchors: set[Process]) -> Job:
         cache = self._cache
         trainers = {one for one in holders if cache.role(one) in _TRAINING_ROLES}
         writers = {one for one in trainers if launcher_of(cache, one) not in trainers}
+        if holders and not writers:  # They only pass the output on, as `run` and srun do.
+            writers = anchors
         launchers = filter(None, (launcher_of(cache, one) for one in writers or anchors))
         launcher = min(launchers, key=_age, default=None)
         return replace(
             job,
             launcher=self._identities.of(launcher) if launcher else None,
             writers=frozenset(one.pid for one in writers),
+            has_only_launcher=all(cache.role(one) is ProcessRole.LAUNCHER for one in anchors),
             is_in_group=bool(launcher) and any(is_in_group(cache, one) for one in writers),
         )
 

@@ -82,7 +82,7 @@ def group(
     if hints.leads:
         taken = {readable_name(run.key) for run in runs}
         runs += (run for run in other_ranks if run.key not in taken)
-        _lend_logs_to_leads(runs, hints.leads)
+        _lend_to_leads(runs, hints.leads)
     name_runs(runs)
     wanted = [run for run in runs if _is_wanted(run.name, config)]
     for run in wanted:
@@ -105,12 +105,14 @@ def _set_aside(
     return rest, [Run(key, own[0].folder, sorted(own, key=_trust)) for key, own in aside.items()]
 
 
-def _lend_logs_to_leads(runs: Sequence[Run], leads: Mapping[str, str]) -> None:
-    """Any of a job's logs may hold its error."""
+def _lend_to_leads(runs: Sequence[Run], leads: Mapping[str, str]) -> None:
+    """Whatever may tell how the job ended."""
     by_key = {readable_name(run.key): run for run in runs}
-    for key, lead in leads.items():
-        if key in by_key and lead in by_key:
-            by_key[lead].former_logs += (one for one in by_key[key].sources if one.traits.shared)
+    for key, lead_key in leads.items():
+        if (run := by_key.get(key)) and (lead := by_key.get(lead_key)):
+            lead.former_logs += (one for one in run.sources if one.traits.shared)
+            lead.records = lead.records or run.records
+            lead.exit_mark = lead.exit_mark or run.exit_mark
 
 
 def _recorded_starts(own_files: Iterable[SourceSummary]) -> dict[str, float]:

@@ -49,6 +49,7 @@ def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: 
         memory,
         anchors=job.anchors,
         anchored_at=seen_at,
+        is_presumed=job.is_presumed if is_new else memory.is_presumed,
         awaited_cell_at=seen_at if job.awaits_cell else None if is_new else memory.awaited_cell_at,
         command=memory.command if memory.gone_at else job.command or memory.command,
         user=job.user or memory.user,
@@ -83,7 +84,8 @@ def count_restarts(
     """`state` is the new verdict, and `memory` still has the one before."""
     if facts.watched and facts.watched.failure:
         return memory  # `run` is stopping it, and its next record will say why.
-    memory = _with_failure(memory, facts.failure, facts.failure_is_final)
+    if state is State.CRASHED or facts.ending or not memory.is_presumed:
+        memory = _with_failure(memory, facts.failure, facts.failure_is_final)
     memory = _with_failure(memory, facts.previous_failure, True)
     failure = memory.failure
     has_stepped = failure is not None and (facts.last_step or 0) > failure.time + SAME_MOMENT

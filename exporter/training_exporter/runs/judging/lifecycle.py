@@ -57,6 +57,9 @@ def judge(facts: Evidence, memory: RunMemory, stall: StallSettings, now: float) 
     is_early_crash = memory.is_candidate and memory.step is None and verdict.state is State.CRASHED
     if is_early_crash and facts.gone_at and verdict.reason is not Reason.MARKED_EXIT:
         believed_at = max(believed_at, facts.gone_at + _MARK_FOLLOWS)
+    if memory.is_presumed and facts.gone_at and not facts.ending:  # A step may yet refute it.
+        due = min(2 * facts.usual_gap or inf, facts.threshold)
+        believed_at = max(believed_at, (facts.last_step or 0) + max(due, _SIGNS_OF_LIFE_SECONDS))
     if now >= believed_at:
         return verdict
     meanwhile = _remembered(facts, memory) or _judge_alive(facts, memory, stall, now)

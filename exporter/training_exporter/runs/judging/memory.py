@@ -53,6 +53,7 @@ class RunMemory:
     # Its processes.
     anchors: tuple[ProcessId, ...] = ()
     anchored_at: float | None = None
+    is_presumed: bool = False
     gone_at: float | None = None
     exit: Exit | None = None
     command: str = ""
