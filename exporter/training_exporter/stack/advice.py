@@ -16,8 +16,7 @@ from training_exporter.core.text import mask_secrets, shorten
 from training_exporter.core.vocabulary import Role
 from training_exporter.files.screen import read_head
 from training_exporter.formats.catalog import CONSOLE, FILE_KINDS
-from training_exporter.formats.console.recognition.keys import counter_of
-from training_exporter.formats.console.recognition.matching import TIMESTAMP
+from training_exporter.formats.console.proposals import proposals
 from training_exporter.formats.roles import TagKey, is_evaluation, is_housekeeping, stated_role
 from training_exporter.formats.tables.columns import describe
 from training_exporter.formats.tables.screening import counted_tags, is_named_like_metrics
@@ -35,16 +34,6 @@ _LIKE_NO_LOSS = re.compile(
     r"psnr|ssim|iou|dice|au[cr]|f1|bleu|rouge|precision|recall|score|time|elapsed|took|speed",
     re.IGNORECASE,
 ).search
-_COUNT = r"(?P<count>\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?!\.?\d)"
-_NUMBERED = re.compile(
-    rf"(?P<before>(?P<word>[^\W\d]{{1,20}})\W{{0,3}}){_COUNT}(?P<after> ?[步轮])?"
-)
-_OPENING = re.compile(rf"(?P<before>[\[#(]?){_COUNT}(?P<after>[\]):]|(?=\s))")
-_LABELLED = re.compile(
-    r"(?P<label>(?P<name>(?:[^\W\d]{1,20}'s )?[^\W\d]\w{0,40})[^\w\n]{1,6}?)"
-    r"(?P<number>-?\d+\.\d+(?:[eE][-+]?\d+)?)(?!\.\d)"
-)
-_ANY_NUMBER = "[-+.0-9A-Za-z]+"
 
 
 class Advice(NamedTuple):
@@ -108,17 +97,9 @@ def _for_log(path: str) -> Advice | None:
     is_named_so = "train" in os.path.basename(path).lower()
     found: defaultdict[tuple[str, str], list[tuple[int, float, str]]] = defaultdict(list)
     for line in decode(_head(path)).splitlines():
-        quiet = TIMESTAMP.sub(lambda stamp: "|" * len(stamp[0]), line[:1000])
-        named = next((one for one in _NUMBERED.finditer(quiet) if _names_counter(one)), None)
-        if not (counter := named or _OPENING.match(quiet)):
-            continue
-        step = rf"{_literal(counter['before'])}(?P<step>\d[\d,]*){_literal(counter['after'] or '')}"
-        for value in _LABELLED.finditer(quiet):
-            if named or is_named_so or _SURELY_A_LOSS(value["name"]):
-                loss = rf"(?<![A-Za-z_]){_literal(value['label'])}(?P<loss>{_ANY_NUMBER})"
-                parts = (step, loss) if counter.start() < value.start() else (loss, step)
-                point = int(counter["count"].replace(",", "")), float(value["number"]), line
-                found[value["name"], ".*?".join(parts)].append(point)
+        for one in proposals(line):
+            if one.names_step or is_named_so or _SURELY_A_LOSS(one.label):
+                found[one.tag, one.pattern].append((one.step, one.value, line))
     curves = {
         key: points
         for key, points in found.items()
@@ -130,11 +111,6 @@ def _for_log(path: str) -> Advice | None:
     example = shorten(mask_secrets(curves[best][0][2].strip()), 120)
     finding = f"looks like a training log, but no loss was read from `{example}`."
     return Advice(readable_name(path), finding, _patterns(best[1]))
-
-
-def _names_counter(numbered: re.Match[str]) -> bool:
-    word = numbered["word"].lower()
-    return bool(counter_of(word) or numbered["after"] or word in ("gen", "generation"))
 
 
 def _likeliest_losses(tags: Iterable[str]) -> list[str]:
@@ -161,10 +137,6 @@ def _head(path: str) -> bytes:
     with suppress(OSError):
         return read_head(path, _HEAD_BYTES)
     return b""
-
-
-def _literal(text: str) -> str:
-    return r"\s*".join(map(re.escape, re.split(r"\s+", text)))
 
 
 def _patterns(pattern: str) -> str:
