@@ -144,3 +144,21 @@ def test_a_log_that_is_a_table_of_losses_alone():
 def test_a_name_of_two_words_is_one_column_where_spaces_part_them():
     header = header_in("Epoch #   Train Loss   Loss (val)   lr")
     assert header.names == ("Epoch #", "Train Loss", "Loss (val)", "lr")
+
+
+def test_a_row_of_totals_is_no_step():
+    table = "date,step,loss\nMay 1,1,0.5\nMay 2,2,0.25\nTotal,3,0.75\n"
+    assert series(table) == [(1, 0.5), (2, 0.25)]
+
+
+def test_a_chart_exported_from_a_tracker_is_no_run(world):
+    rows = "".join(f"{n},{1 / n},{1 / n},{1 / n}\n" for n in (1, 2, 3))
+    world.write("a/chart.csv", f"Step,x - loss,x - loss__MIN,x - loss__MAX\n{rows}")
+    assert not world.start().runs
+
+
+def test_a_table_named_for_an_evaluations_loss_holds_no_training_loss(world):
+    world.write("a/train_loss.csv", "epoch,loss\n1,0.9\n2,0.5\n")
+    world.write("a/val_loss.csv", "epoch,loss\n1,1.9\n2,1.5\n")
+    (run,) = world.start().runs.values()
+    assert (run.values["loss"].value, run.values["eval_loss"].value) == (0.5, 1.5)

@@ -45,7 +45,8 @@ class _Jobs:
 
 
 class PointReader:
-    def __init__(self) -> None:
+    def __init__(self, is_of_evaluation: bool = False) -> None:
+        self._is_of_evaluation = is_of_evaluation
         self.counter: Counter | None = None  # Without one, the rows are counted.
         self.position = 0.0  # The counter's latest value.
         self._step: int | None = None
@@ -81,12 +82,9 @@ class PointReader:
         if time > 0:
             values.pop(columns.time or "", None)
         if is_evaluated:
-            values = {
-                tag
-                if tag == columns.epoch or is_evaluation(TagKey("", tag))
-                else f"{phase}/{tag}": v
-                for tag, v in values.items()
-            }
+            values = _in_phase(values, phase, columns)
+        elif self._is_of_evaluation and not phase and "train" not in "".join(values).lower():
+            values = _in_phase(values, "eval", columns)
         return Point(self._step, time, values, is_beside)
 
     def _choose_counter(self, row: Row, columns: Columns) -> None:
@@ -121,6 +119,13 @@ class PointReader:
         self.position = position
         self._is_fractional |= self.counter.counts_epochs and not position.is_integer()
         self._step = self._rows if self._is_fractional else self._earlier_steps + int(position)
+
+
+def _in_phase(values: dict[str, float], phase: str, columns: Columns) -> dict[str, float]:
+    return {
+        tag if tag == columns.epoch or is_evaluation(TagKey("", tag)) else f"{phase}/{tag}": value
+        for tag, value in values.items()
+    }
 
 
 def _job(row: Row, columns: Columns) -> str:

@@ -18,6 +18,7 @@ _SEPARATORS = ",;\t| "
 _SPACED_NAME = re.compile(r"(?i)(?:(?:train|val|test|eval)[a-z]* (?=loss|acc))?\S+(?: [(#]\S*)?")
 _MAX_DEPTH = 3
 _WRAPPERS = ("metrics", "data", "logs", "values", "scalars", "stats")
+_SUMS = ("total", "totals", "sum", "mean", "average")  # They begin a spreadsheet's last row.
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
 # As Python prints a tensor, a NumPy number or a list of one, or with a percent sign.
 _DRESSED = re.compile(rf"(?:[\w.]+\()?\[?({_NUMBER})\]?(?:(?:,[^\d]\D.*)?\)| ?%)?", re.IGNORECASE)
@@ -146,6 +147,8 @@ class RowReader:
         if self.header is None or not _has_position(cells):
             is_data = any(cell_value(cell) is not None for cell in cells)
             self.header = (None if is_data else header_in(line)) or self.header
+            return None
+        if cells[0].strip(' "').lower() in _SUMS:
             return None
         names = self.header.names
         if any(cell.strip() for cell in cells[len(names) :]):

@@ -28,6 +28,7 @@ _OF_A_SAMPLE = re.compile(
     r"|text|prompt|completion|response|question|answer|messages|action|obs|observation"
     r"|(?:sample|example|image|img)_(?:id|idx|index|path|name)"
 ).fullmatch
+_OF_A_CHART = "__MAX"  # W&B's export, which has three columns for each run.
 # If one of these differs in every row, the rows are not one model at different times.
 _IDENTITY = re.compile(
     r"(?:model|run|exp|experiment|trial|config|method|arch|architecture|dataset|task|optimizer"
@@ -102,8 +103,8 @@ def _read(lines: Sequence[str]) -> tuple[list[Row], list[Point], Counter | None]
 
 
 def _is_foreign(rows: Sequence[Row], points: Sequence[Point]) -> bool:
-    """Whether its rows are samples, games that were won or lost, or different models."""
-    if any(_OF_A_SAMPLE(plain(column)) for column in rows[0]):
+    """Whether its rows are samples, games, different models, or a chart of past runs."""
+    if any(_OF_A_SAMPLE(plain(column)) or column.endswith(_OF_A_CHART) for column in rows[0]):
         return True
     if any(plain(column) in ("win", "wins") for column in rows[0]) and all(
         value.is_integer() for point in points for value in point.values.values()

@@ -4,10 +4,11 @@ import re
 
 from training_exporter.config.reading import ReadingSettings
 from training_exporter.core.observations import Framework, Observation, Plan
+from training_exporter.core.vocabulary import Role
 from training_exporter.files.listing import Glance
 from training_exporter.formats.format import Format, Traits
 from training_exporter.formats.scalar_buffer import ScalarBuffer
-from training_exporter.formats.tables.columns import describe
+from training_exporter.formats.tables.columns import describe, role_of
 from training_exporter.formats.tables.points import PointReader
 from training_exporter.formats.tables.rows import (
     Row,
@@ -29,11 +30,11 @@ _LIGHTNING_NAME = "metrics.csv"
 
 
 class TableParser:
-    def __init__(self, settings: ReadingSettings, framework: str = "") -> None:
+    def __init__(self, settings: ReadingSettings, framework: str = "", name: str = "") -> None:
         self.output = ScalarBuffer()
         self.lines = Lines(settings, "max_record_bytes", self.output)
         self._rows = RowReader()
-        self._points = PointReader()
+        self._points = PointReader(role_of(name.rpartition(".")[0]) is Role.EVAL_LOSS)
         self._framework: Framework | None = Framework(framework)
         self._plan: int | None = None
 
@@ -123,7 +124,7 @@ FORMAT = Format(
     "table",
     may_be_table,
     lambda head: False,
-    lambda name, settings: TableParser(settings),
+    lambda name, settings: TableParser(settings, name=name),
     traits=Traits(joins=True),
     screens=screen,
 )
