@@ -29,7 +29,10 @@ def advice_for(folder):
                 "Iter {n} PSNR: 3{n}.0 L1: {gap}",
                 "gap={gap} step={n},000",
                 "第{n}步 目标值：{gap}",
-                "[{n}]\ttraining's l2: {gap}\tvalid's l2: 0.9",
+                "[{n}]\ttraining's gap: {gap}\tvalid's gap: 0.9",
+                "[{n}] training's l2: {gap}, valid's l2: 0.9",
+                "{n}:\tlearn: {gap}\ttotal: 61ms\tremaining: 1.5s",
+                "gen {n} best 1.25 gap {gap}",
             )
         ),
     ],

@@ -90,8 +90,17 @@ def _by_content(name: str, head: bytes) -> str:
 
 
 _USUAL = FolderRule(_by_name, lambda name: name not in _IGNORED_FOLDERS)
+_ONLY_FOLDERS = FolderRule(lambda name: None, _USUAL.enters)
+
+
+def _rule_for(folder: str, root: str) -> FolderRule:
+    if folder.endswith("/catboost_info"):  # Its tables repeat the event files below it.
+        return _ONLY_FOLDERS
+    return folders.rule_for(folder, root, _USUAL)
+
+
 FILE_KINDS = FileKinds(
-    lambda folder, root: folders.rule_for(folder, root, _USUAL),
+    _rule_for,
     _by_content,
     marks.FILE_NAME,
     _SCREENED,

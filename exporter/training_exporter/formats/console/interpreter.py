@@ -36,6 +36,7 @@ class Interpreter:
         self._failures = FailureFinder()
         self.recent_output = RecentOutput()
         self._last_message = b""
+        self._awaits_repeat = False
         self._outputs: Outputs = Outputs(self.emitter)
         # A banner after a clean finish may only begin a test. Steps or a crash make it a launch.
         self.may_relaunch = False
@@ -87,6 +88,9 @@ class Interpreter:
             self.emitter.record(own.tags, own.values(line), self.emitter.step or 0, nan)
 
     def _read_metric_line(self, layout: LineLayout, line: bytes) -> None:
+        if self._awaits_repeat:
+            self._awaits_repeat = False
+            return
         time = matching.parse_time(line[layout.time]) if layout.time else nan
         if layout.form is Form.TRAINER_DICT:
             self.emitter.prove_training(layout.framework)
@@ -184,6 +188,7 @@ class Interpreter:
         if found.framework:
             emitter.prove_training(found.framework)
         self.metric_lines.follows_evaluation_heading |= found.is_evaluation
+        self._awaits_repeat = found.recalls_step
         if found.is_inference:
             self._inferred_at = emitter.step
         if found.is_start:

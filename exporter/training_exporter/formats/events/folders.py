@@ -67,7 +67,10 @@ class EventFolders:
         if self._is_launch(folder):
             runs = os.path.dirname(folder)
             return os.path.dirname(runs) if runs != top else top, ""
-        owner = os.path.dirname(folder) if self._is_part(folder) else self._main_writer(folder, top)
+        parent, name = os.path.split(folder)
+        if name == "test" and (learn := os.path.join(parent, "learn")) in self._folders:
+            return learn, name  # CatBoost's.
+        owner = parent if self._is_part(folder) else self._main_writer(folder, top)
         if owner is None:
             return folder, ""
         job, above = self._place(owner, top)

@@ -50,6 +50,7 @@ class MetricLines:
         self._step_time = nan
         self.follows_evaluation_heading = False
         self._ranks: dict[bytes, tuple[int, int]] = {}
+        self._ranks_with_heading: set[bytes] = set()  # Each is in an epoch of its own.
         self._settings: dict[tuple[str, ...], list[float]] = {}
         self._counted_tags: tuple[str, ...] | None = None
         self._side_count: int | None = None
@@ -164,6 +165,9 @@ class MetricLines:
                 return NewLaunch(position)
             counter = self._begin(layout)
         now, front = (position.epoch or 0, position.count), (counter.epoch or 0, counter.count)
+        if layout.rank and position.epoch is None and line[layout.rank] in self._ranks_with_heading:
+            now = (self._ranks[line[layout.rank]][0], position.count)
+            front = (self._heading.epoch or 0, 0 if counter.has_new_heading else counter.count)
         if layout.rank and self._is_straggler(line[layout.rank], now, front):
             return None
         is_complete = not counter.total or counter.count + self.stride >= counter.total
@@ -272,11 +276,17 @@ class MetricLines:
     def _read_without_step(
         self, layout: LineLayout, line: bytes, time: float, has_bar: bool
     ) -> NewLaunch | None:
-        epoch = integer(line, layout.epoch)
-        if layout.rank and not self.counter:
+        epoch, epochs = integer(line, layout.epoch), integer(line, layout.epochs)
+        if epoch == epochs == 1 and self._is_after_fit:
+            epoch = epochs = (self._heading.epoch or 0) + 1
+        is_bare_heading = epoch is not None and not layout.tags
+        if layout.rank and (not self.counter or (is_bare_heading and self.counter.epoch is None)):
             rank, front = line[layout.rank], (self._heading.epoch or 0, 0)
             now = self._ranks.get(rank, front) if epoch is None else (epoch, 0)
-            if self._is_straggler(rank, now, front):
+            is_behind = self._is_straggler(rank, now, front)
+            if is_bare_heading and rank in self._ranks:
+                self._ranks_with_heading.add(rank)
+            if is_behind:
                 self._emitter.note_activity(time)
                 return None
         # "Epoch 3, lr 0.1" is a heading too, but may as well follow the epoch's steps.
@@ -300,9 +310,9 @@ class MetricLines:
                 has_bar = False
             if self._heading.epoch is None and not (self.counter or has_bar):
                 self._headings_close = is_heading and self._closes_first_epoch(line, epoch)
-            self._heading.note(epoch, integer(line, layout.epochs), opens=not layout.tags)
+            self._heading.note(epoch, epochs, opens=not layout.tags)
         elif epoch is not None and self._is_told_by_results(epoch) and not has_bar:
-            self._heading.note(epoch, integer(line, layout.epochs), opens=False)
+            self._heading.note(epoch, epochs, opens=False)
         if layout.shows_training and not has_bar and self._is_another_job(layout, epoch):
             return NewLaunch()
         if not layout.shows_training:
@@ -328,6 +338,12 @@ class MetricLines:
                 self._loss_is_below |= self._awaits_loss
                 self._awaits_loss = False
         return None
+
+    @property
+    def _is_after_fit(self) -> bool:
+        """A loop around Keras's `fit` heads each of its turns with `Epoch 1/1`."""
+        emitter = self._emitter
+        return emitter.framework == "keras" and emitter.has_finished and self._bars.has_moved
 
     def _is_told_by_results(self, epoch: int) -> bool:
         """Whether only an evaluation's line says that the counter has been through an epoch."""

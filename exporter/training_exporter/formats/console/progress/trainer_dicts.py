@@ -6,9 +6,11 @@ leaves its step for a dict to claim. The dict's epoch checks that step, or stand
 """
 
 from collections import deque
+from math import isclose
 from typing import NamedTuple
 
 from training_exporter.core.arrays import Floats, Ints
+from training_exporter.core.vocabulary import Role
 from training_exporter.formats.console.emitter import MAX_STEP, Emitter
 from training_exporter.formats.console.progress.bars import Bars
 from training_exporter.formats.console.progress.global_step import EpochHeading
@@ -21,6 +23,7 @@ _RUN_LOSS = "mean_loss_of_run"  # All that a run shows if it is shorter than `lo
 _EPOCH_ROUNDING = 0.00501  # transformers 4 prints two decimals,
 _EPOCH_PRECISION = 0.000501  # and transformers 5 four digits.
 _RATE_ROUNDING = 0.0005
+_FALLS_OF_A_LINE, _STRAIGHT = 3, 0.02
 ALWAYS_DRAWN_SECONDS = 0.25  # A bar slower than this is never behind.
 
 _Number = float | Floats
@@ -33,6 +36,29 @@ class _Dict(NamedTuple):
     time: float
     epoch: float
     is_training: bool
+
+
+class _Decay:
+    """The default schedule takes the learning rate in a straight line to 0 at the planned step."""
+
+    def __init__(self) -> None:
+        self._first = self._last = self._last_fall = 0.0
+        self._falls = 0
+
+    def add(self, rate: float) -> None:
+        self._last_fall, self._last = self._last - rate, rate
+        self._falls = self._falls + 1 if self._last_fall > 0 else 0
+        # The highest may still be of the warm-up, so the line begins after it.
+        self._first = rate if self._falls <= 1 else self._first
+
+    @property
+    def dicts_left(self) -> float:
+        """How many more the plan had room for; 0 if it is used up, or on another schedule."""
+        if self._falls < _FALLS_OF_A_LINE:
+            return 0
+        fall = (self._first - self._last) / (self._falls - 1)
+        is_straight = isclose(fall, self._last_fall, rel_tol=_STRAIGHT)
+        return self._last / fall if is_straight and self._last > 2 * fall else 0
 
 
 class TrainerDicts:
@@ -51,6 +77,7 @@ class TrainerDicts:
         self.epoch = 0.0
         self.interval = 0
         self._epoch_without_bar = 0.0
+        self._decay = _Decay()
 
     def starts_over(self, layout: LineLayout, line: bytes) -> bool:
         """With no bar and no banner, only the epoch shows that another job has begun."""
@@ -79,6 +106,7 @@ class TrainerDicts:
         if bar is None:
             if entry.is_training:
                 self._epoch_without_bar = entry.epoch
+                self._decay.add(dict(zip(tags, values, strict=True)).get(Role.LEARNING_RATE, 0))
             self._record(entry._replace(epoch=0.0), self._step_without_bar(entry))
             self._emitter.advance(self.step, time)
             return
@@ -159,10 +187,13 @@ class TrainerDicts:
         if is_known or not max(emitter.step or 0, emitter.planned or 0) + slack < steps < MAX_STEP:
             return
         self.release()
-        if not bar and self.step and self._epoch_without_bar == epoch:
+        left = 0 if bar else self._decay.dicts_left
+        if not (bar or left) and self.step and self._epoch_without_bar == epoch:
             counted = round(steps / self.step) * self.step  # The dicts came at even intervals.
             steps = counted if abs(counted - steps) < slack else steps
         emitter.plan(round(steps))
+        if left:  # An early stop: the speed counts the whole plan.
+            steps = max(1, round(steps / (self.step + left))) * self.step
         emitter.advance(round(steps))
 
     def _record(self, entry: _Dict, step: int) -> None:

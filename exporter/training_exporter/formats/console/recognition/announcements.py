@@ -26,7 +26,7 @@ _FINISHED = CuedRegex(
     "|бучение|luyện|tamamland|addestra",
     rf"{_AFTER_PREFIX}(?:(?:{_TRAINING}|all (?:\d+ )?epochs) (?:is |are |has |have |was )?"
     r"(?:been )?(?:successfully )?(?:complete[ds]?|finish(?:ed)?|done"
-    r"|end(?:ed|s)?|over|succe(?:eded|ssful)|concluded|terminated normally)"
+    r"|end(?:ed|s)?|over|succe(?:eded|ssful)|concluded|(?:terminated|exited) normally)"
     r"|(?:successfully )?(?:finish(?:ed|ing)?|done(?: with)?|completed|end(?: of|ed)?) "
     r"(?:the |all )?(?:model )?(?:train(?:ing)?|fine-?tuning)"
     r"|(?:模型|预|全部)?(?:训练|訓練)(?:全部|已经?)?(?:完成|结束|結束|完毕)|完成(?:模型)?训练"
@@ -69,6 +69,7 @@ _STOPS = CuedRegex(
     r"|\bStop(?:ping)? training (?:due to|because|as|on) .{0,40}(?:max_|improve|patience|best)"
     r"|\bTraining stopped\W{1,3}(?:due to |by )?(?:early[ -]stop|no improvement)",
 )
+_BEST_FOLLOWS = CuedRegex("best iteration", r"Best iteration(?: is)?:\s*$")
 _NO_STOP = re.compile(
     r"\b(?:if|will|would|is on|enabled)\b|[若如则将]"
     r"|\b(?:no|not|without|with|us(?:e|ing)) early|[(=][\"']",
@@ -133,7 +134,7 @@ _EVALUATING = CuedRegex(
     r"(?:evaluati(?:ng|on)|validati(?:ng|on)|testing|开始(?:验证|测试|评估))(?: [a-z ]{1,30})?\W*$",
 )
 _EXITED_WELL = CuedRegex(IDE_EXIT_CUES, rf"{IDE_EXIT}(\d+)\s*$")
-_ENDS = (_ALL_EPOCHS_DONE, _TOTAL_TIME)
+_ENDS = (_ALL_EPOCHS_DONE, _TOTAL_TIME, _BEST_FOLLOWS)
 _TIME_LEFT = re.compile(r"\beta\W{1,3}(?:(\d{1,4}) days?, )?(\d{1,4}):(\d\d):\d\d", re.IGNORECASE)
 _EPOCHS = CuedRegex("num epochs", r"Num Epochs = (\d{1,9})")
 _MAX_EPOCHS = CuedRegex("max_epochs", r"\bmax_epochs ?= ?(\d{1,9})\b")
@@ -183,6 +184,7 @@ class Announcement:
     may_be_of_epoch: bool = False  # A sign-off that is as often printed after each epoch.
     is_timing: bool = False  # A finish that says no more than how long it took.
     is_evaluation: bool = False
+    recalls_step: bool = False  # The next line repeats an earlier one.
     is_inference: bool = False  # Perhaps by a later job, whose sign-off says nothing of training.
     planned_steps: int | None = None
     epochs: int | None = None
@@ -201,6 +203,7 @@ def read_announcement(text: str) -> Announcement:
     if not found.is_sign_off and _matches(_TOOK, text) and not _OF_OTHER_WORK.search(text):
         found.is_sign_off = found.may_be_of_epoch = True
     found.is_timing = _matches(_TOTAL_TIME, text)
+    found.recalls_step = _matches(_BEST_FOLLOWS, text)
     found.is_inference = _matches(_INFERRING, text)
     found.is_evaluation = _matches(_EVALUATING, text)
     found.planned_steps = _number(_PLAN, text)

@@ -344,6 +344,55 @@ _DEEPSPEED = Dialect(
 )
 
 
+# LightGBM, XGBoost and CatBoost print a round, and then each data set's metrics.
+_SET_AND_METRIC = re.compile(
+    r"\t(?P<set>[\w ]{1,40}?)(?:'s |-)(?P<metric>[\w@.-]{1,40}): ?"
+    r"(?P<value>-?(?:0+\.?0*(?:e[-+]0+)?|nan|inf))",
+    re.IGNORECASE,
+)
+_BOOSTED_LOSS = re.compile(
+    r"l0|r?msl?e|map?e|\w*loss|huber|fair|quantile|poisson|gamma|tweedie|cross_entropy"
+    r"|[\w-]*nloglik.*",
+    re.IGNORECASE,
+)
+
+
+def _read_boosting(match: re.Match[str]) -> Draft | None:
+    pairs = list(_SET_AND_METRIC.finditer(match.string, match.end()))
+    metrics = len({pair["metric"] for pair in pairs})
+    draft = Draft(step=match.span(1), counter="iter", shows_training=True)
+    for at, pair in enumerate(pairs):
+        name = pair["set"].lower()
+        # XGBoost only numbers the sets. By custom, the first of several is the training set.
+        is_training = "train" in name or (at < metrics < len(pairs) and name == "validation_0")
+        role = keys.LOSS if is_training else keys.EVAL_LOSS
+        if _BOOSTED_LOSS.fullmatch(pair["metric"]) and not draft.has(role):
+            draft.values.append(Value(role, pair.span("value")))
+        else:
+            digits = key_digits(pair[0][: pair.end("metric") - pair.start()], pair.start())
+            draft.values.append(Value(f"{pair['set']}-{pair['metric']}", pair.span(3), 1.0, digits))
+    return draft if pairs else None
+
+
+def _read_catboost(match: re.Match[str]) -> Draft:
+    draft = read_pairs(match.string, *match.span(2))
+    return replace(draft, step=match.span(1), counter="iter", shows_training=True)
+
+
+_BOOSTING = Dialect(
+    "",
+    lines={
+        CuedRegex("0]\t", r"\[(0{1,9})\](?=\t)"): _read_boosting,
+        CuedRegex("\tremaining: ", r"(0{1,9}):\t((?:learn|test).*?)\t(?:best|total): "): (
+            _read_catboost
+        ),
+    },
+    finished=CuedRegex(
+        "bestiteration = |remaining: 0us", r"^bestIteration = \d|\tremaining: 0us\s*$"
+    ),
+)
+
+
 # Lines that name no step, or not beside its number. Many programs copy each of these shapes.
 def _read_yolo_row(match: re.Match[str]) -> Draft:
     """Without a whole tqdm bar: a terminal cut it, or it is Ultralytics' own."""
@@ -432,5 +481,6 @@ DIALECTS = (
     _MINDSPORE,
     _NANOGPT,
     _DEEPSPEED,
+    _BOOSTING,
     _UNNAMED,
 )

@@ -97,6 +97,9 @@ _HISTORY = re.compile(
     re.IGNORECASE,
 )
 _QUALIFIER = re.compile(r"(?i)(?<=loss)[(\[](?!nan|inf)([a-z]{2,12})[)\]]")  # `loss(kd)=0.1`
+_JOINED_COUNTER = re.compile(  # `it.110`, `epoch_3`, but no file's name.
+    rf"(?<![^\s\[(|])(it|ep|{_COUNTER})[._](?=0+(?:/0+)?[\s:,\])|])", re.IGNORECASE
+)
 _RANGE_START = re.compile(r"(?<=batch \[)0+-(?=0+\])", re.IGNORECASE)
 _EPOCH_TWICE = re.compile(r"epoch 0+ \(0+/0+\):\s*$", re.IGNORECASE)  # A heading.
 _DECIMAL_COMMA = re.compile(r"(?:loss|损失)\W{0,8}0+,0", re.IGNORECASE)
@@ -143,6 +146,7 @@ def read_pairs(text: str, start: int = 0, end: int | None = None) -> Draft:
 
 def add_pairs(draft: Draft, text: str, start: int, end: int) -> None:
     quiet = _NOISE.sub(lambda match: "|" * len(match[0]), text[start:end])
+    quiet = _JOINED_COUNTER.sub(r"\1 ", quiet)
     if "0.0" not in quiet and _DECIMAL_COMMA.search(quiet):
         draft.has_decimal_comma, quiet = True, re.sub(r"(?<![0,])(0+),(?=0)", r"\1.", quiet)
     if len(_QUALIFIER.findall(quiet)) > 1:
