@@ -61,3 +61,9 @@ def test_what_was_understood_or_is_not_training_gets_none(tmp_path):
     (tmp_path / "all_results.csv").write_text("model,epoch,f1\na,1,0.5\nb,2,0.4\n")
     (tmp_path / "server.log").write_text("GET /health 200 in 0.25 s\n" * 9)
     assert advice_for(tmp_path) == []
+
+
+def test_a_run_that_logs_only_scores_is_not_told_to_take_one_for_its_loss(tmp_path):
+    (tmp_path / "a.log").write_text("".join(f"[{n}]\ttrain's auc: 0.{n}\n" for n in (5, 6, 7)))
+    (advice,) = advice_for(tmp_path)
+    assert "no loss" in advice.finding and "auc" not in advice.config

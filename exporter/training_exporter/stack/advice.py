@@ -31,7 +31,8 @@ _LIKE_A_LOSS = re.compile(
 _SURELY_A_LOSS = re.compile("loss|train|learn", re.IGNORECASE).search
 # Scores and clocks are meant to rise, so as the loss they would page for a divergence.
 _LIKE_NO_LOSS = re.compile(
-    r"psnr|ssim|iou|dice|au[cr]|f1|bleu|rouge|precision|recall|score|time|elapsed|took|speed",
+    r"psnr|ssim|iou|dice|au[cr]|f1|bleu|rouge|precision|recall|score|fitness"
+    r"|time|elapsed|took|speed",
     re.IGNORECASE,
 ).search
 
@@ -65,11 +66,11 @@ def _for_run(run: RunSnapshot) -> Advice | None:
     if Role.LOSS in run.values or Role.REWARD in run.values:
         return None
     with_role = {value.tag for value in run.values.values()}
-    tags = [tag for tag in run.scalars if tag not in with_role]
+    tags = [tag for tag in run.scalars if tag not in with_role and not _LIKE_NO_LOSS(tag)]
     if run.step and (tags := _likeliest_losses(tags)):
         return Advice(run.run, f"has steps but no loss. {_choice(tags)}", _rule(run.run, tags[0]))
     for path in filter(_is_log, run.files):
-        if advice := _for_log(path):
+        if advice := _for_log(path, may_be_score=False):
             return advice
     if not run.step:
         return None
@@ -92,7 +93,7 @@ def _rule(run: str, loss: str) -> str:
     return f"runs: [{{match: {_quoted(match)}, roles: {{loss: {_quoted(loss)}}}}}]"
 
 
-def _for_log(path: str) -> Advice | None:
+def _for_log(path: str, may_be_score: bool = True) -> Advice | None:
     """Looks for lines that repeat with a rising counter and labelled numbers."""
     is_named_so = "train" in os.path.basename(path).lower()
     found: defaultdict[tuple[str, str], list[tuple[int, float, str]]] = defaultdict(list)
@@ -104,6 +105,7 @@ def _for_log(path: str) -> Advice | None:
         key: points
         for key, points in found.items()
         if len({count for count, _, _ in points}) >= _LEAST_LINES
+        and (may_be_score or not _LIKE_NO_LOSS(key[0]))
     }
     if not curves:
         return None
