@@ -117,7 +117,7 @@ _NEUTRAL = (
 _POLICY = _words("policy pi pg actor g gen generator generated")
 _OPPONENT = _words("d dis disc discriminator")
 _TOTAL = _words("total tot sum overall combined 总")
-_MAIN = _words("task ce cross nll xent 任务")
+_MAIN = _words("task ce cross nll xent pix pixel 任务")
 _AUXILIARY = _words(
     "aux auxiliary kd distill distillation reg regularization regularisation penalty kl kld ent"
     " entropy balance balancing router gate z commit commitment wd sparsity 辅助 蒸馏 正则"

@@ -102,3 +102,41 @@ def test_workers_that_each_head_their_own_epochs():
     left = {pid: iter(own) for pid in "12"}
     log = read("".join(f"(Worker pid={pid}) {next(left[pid])}\n" for pid in "111121212222112122"))
     assert (log.steps(), log.launches) == ([1, 2, 3, 4, 5, 6], 0)
+
+
+@pytest.mark.parametrize(
+    ("words", "outcome"),
+    [
+        ("INFO 2026-01-31 10:00:00 loop.py:88 End of training", "finished"),
+        ("Early stopping nach 7 Epochen", "finished"),
+        ("Early stopping alla epoca 7", "finished"),
+        ("Early stopping patience 7 epochs", None),
+        ("The new model is trained and saved in out/", "finished"),
+        ("The model is trained with dropout", None),
+        ("Task completed.", "finished"),
+    ],
+)
+def test_more_words_of_a_finish(words, outcome):
+    assert read(rounds("step {n} loss {loss}") + words + "\n").outcome == outcome
+
+
+def test_an_epochs_mean_leaves_the_batches_above_their_losses_counting():
+    epoch = rounds("Epoch: E\tBatch: {n}\nRunning Loss: {loss}") + "Epoch E Train Loss: 0.7\n"
+    log = read(epoch.replace(": E", ": 1").replace(" E ", " 1 "), epoch.replace(" E", " 2"))
+    assert (log.step, log.last(), log.launches) == (60, 0.5, 0)
+
+
+def test_a_count_beside_an_evaluation_that_starts_again_is_another_job():
+    log = read(rounds("[{n}/30] train loss: {loss} val loss: 7.5") * 2)
+    assert (log.step, log.launches) == (30, 1)
+
+
+def test_a_late_loss_counts_though_its_steps_first_line_had_no_time():
+    dated = "".join(f"2026-01-31 10:0{n}:00 iter 1 loss 0.{n}\n" for n in (1, 3, 5))
+    assert read("iter 1 loss 0.9\n" + dated).last() == 0.5
+
+
+def test_the_pixel_loss_comes_before_other_terms(world):
+    world.write("a/job.log", rounds("iter: {n} l_g_fea: 2{loss} l_g_pix: {loss}"))
+    (run,) = world.start().runs.values()
+    assert run.values["loss"].tag == "l_g_pix"

@@ -162,3 +162,8 @@ def test_a_table_named_for_an_evaluations_loss_holds_no_training_loss(world):
     world.write("a/val_loss.csv", "epoch,loss\n1,1.9\n2,1.5\n")
     (run,) = world.start().runs.values()
     assert (run.values["loss"].value, run.values["eval_loss"].value) == (0.5, 1.5)
+
+
+def test_a_list_of_one_is_its_value():
+    table = jsonl({"step": [1], "loss": ["0.5"]}, {"step": [2], "loss": [0.25], "top": [1, 2]})
+    assert series(table) == [(1, 0.5), (2, 0.25)]

@@ -119,7 +119,9 @@ def leaves(entry: Row, prefix: str = "", depth: int = _MAX_DEPTH) -> Iterator[tu
     for key, value in entry.items():
         # JSON can spell half a surrogate pair, which no output could encode.
         name = prefix + (key if key.isascii() else key.encode(errors="replace").decode())
-        if not isinstance(value, dict):
+        if isinstance(value, list) and len(value) == 1:
+            yield name, value[0]
+        elif not isinstance(value, dict):
             yield name, value
         elif depth > 1:
             yield from leaves(value, "" if name.lower() in _WRAPPERS else f"{name}/", depth - 1)

@@ -1,7 +1,7 @@
 """Follows the lines that report values, and decides which of them count the steps."""
 
 import re
-from math import isfinite, nan
+from math import isfinite, isnan, nan
 
 from training_exporter.formats.console.emitter import Emitter
 from training_exporter.formats.console.progress.bars import Bars, NewLaunch
@@ -172,7 +172,9 @@ class MetricLines:
             return None
         is_complete = not counter.total or counter.count + self.stride >= counter.total
         is_batch = layout.counter in ("batch", "fraction") and layout.per_epoch is None
-        may_wrap = is_batch and is_complete
+        # Lines with an evaluation's loss count epochs, so what starts again is another job.
+        is_epoch = layout.counter == "fraction" and keys.EVAL_LOSS in layout.tags
+        may_wrap = is_batch and is_complete and not is_epoch
         is_only_line = position.count == counter.count and self.stride in (self.step, counter.total)
         if is_only_line and position.epoch is None and counter.total and counter.has_new_heading:
             counter.wrap(1, position.count)
@@ -199,7 +201,9 @@ class MetricLines:
         if is_alone and step < (self._emitter.step or 0):
             self._emitter.rewind()  # What counted the steps until now counted something else.
         self._awaits_loss, self.follows_evaluation_heading = not layout.shows_training, False
-        if layout.shows_training and self._is_new_at(step, layout, position, time):
+        if step != self._emitter.step or step != self.step:
+            self._repeats, self._step_time = 0, time
+        elif layout.shows_training and self._is_new_at(step, layout, position, time):
             self._emitter.reopen_step()
             self._emitter.note_activity(time)
         if step != self.step:
@@ -219,10 +223,8 @@ class MetricLines:
 
     def _is_new_at(self, step: int, layout: LineLayout, position: Position, time: float) -> bool:
         """Whether a line with the last one's step is later work, and not another rank's copy."""
-        if step != self._emitter.step or step != self.step:
-            self._repeats, self._step_time = 0, time
-            return False
         self._repeats += 1
+        self._step_time = time if isnan(self._step_time) else self._step_time
         is_only_step = position.count == position.total and self.stride == step
         is_late = time - self._step_time > _SECONDS_OF_A_STEP
         is_new = is_only_step or layout.step_scale > 1 or self._repeats >= _LINES_OF_A_STEP
@@ -395,7 +397,8 @@ class MetricLines:
 
     def _has_counter_stopped(self, epoch: int) -> bool:
         """Whether what was counted were only the stages of a script, before its epochs."""
-        return self._loss_is_below and not self._awaits_loss and epoch != self._heading.epoch
+        is_new = epoch not in (self._heading.epoch, self.counter and self.counter.epoch)
+        return self._loss_is_below and not self._awaits_loss and is_new
 
     def _sums_up_run(self, epoch: int | None) -> bool:
         is_new_epoch = epoch is not None or (self._heading.epoch or 0) > (self._emitter.step or 0)

@@ -7,7 +7,9 @@ from training_exporter.formats.console.recognition.dialects import DIALECTS
 from training_exporter.formats.console.recognition.failures import IDE_EXIT, IDE_EXIT_CUES
 from training_exporter.formats.console.recognition.matching import CuedRegex
 
-_AFTER_PREFIX = r"(?:^[\W\d]{0,60}|[\]|:>-] {1,4}\W{0,12}|(?:INFO(?::[\w.]+:|\s)|\])\W{0,12})"
+_AFTER_PREFIX = (
+    r"(?:^[\W\d]{0,60}|[\]|:>-] {1,4}\W{0,12}|(?:INFO(?::[\w.]+:|\s)|\]|\.py:\d+ )\W{0,12})"
+)
 _LAUNCH = CuedRegex(
     "nohup: |omp_num_threads|resum",
     r"^nohup: (?:ignoring input|忽略输入)|Setting OMP_NUM_THREADS environment variable for each"
@@ -30,7 +32,8 @@ _FINISHED = CuedRegex(
     r"|(?:successfully )?(?:finish(?:ed|ing)?|done(?: with)?|completed|end(?: of|ed)?) "
     r"(?:the |all )?(?:model )?(?:train(?:ing)?|fine-?tuning)"
     r"|(?:模型|预|全部)?(?:训练|訓練)(?:全部|已经?)?(?:完成|结束|結束|完毕)|完成(?:模型)?训练"
-    r"|(?:\w+ )?model trained|successfully trained(?: the)? model"
+    r"|(?:\w+ ){0,2}model (?:is (?=trained and)|was |has been )?trained"
+    r"|successfully trained(?: the)? model"
     r"|entrenamiento (?:completado|finalizado|terminado)"
     r"|treinamento (?:concluído|finalizado)|entraînement terminé|training abgeschlossen"
     r"|(?:training|pelatihan) selesai"
@@ -58,6 +61,9 @@ _STOPS = CuedRegex(
     "stop|早停|提前|ending train",
     rf"(?:{_AFTER_PREFIX}|[.!] |Training ){_EARLY}[.!！。]*\s*$|早停触发"
     r"|\[early[ -]?stop\] "
+    # The word between may be of any language.
+    rf"|{_AFTER_PREFIX}{_EARLY} (?!patience|counter|every|with|of|in|wait|window|set)"
+    r"[^\W\d]{1,8} (?:\d+ [eé]po|(?:l['a] ?)?[eé]po\w+ \d)"
     r"|提前(?:[停终]止|结束)(?:训练)?\W*$|早停于|轮早停|早停[:：] ?(?:验证|连续)"
     rf"|{_EARLY}(?: \(patience ?=? ?\d+\)\W*$|\] stop)"
     rf"|{_EARLY}(?:(?: was| is)? (?:triggered|activated|reached|due to|because|as|since)\b"
@@ -84,7 +90,7 @@ _LIMIT = r"max(?:imum)?[ _](?:number of )?(?:train(?:ing)?[ _])?(?:steps|iter(?:
 _SIGNS_OFF = CuedRegex(
     "done|finish|complete|time|took|final|end|reached|achieved|完成|结束|耗时|用时|总时",
     r"(?:^[\W\d]{0,60}|(?:\]| -|INFO(?::[\w.]+)?):? {0,4}\W{0,12})"
-    r"(?:(?:all )?(?:(?:job|run|experiment|script|pipeline|fit)s? |全部|实验)?"
+    r"(?:(?:all )?(?:(?:job|task|run|experiment|script|pipeline|fit)s? |全部|实验)?"
     r"(?:done(?: solving)?|finish(?:ed)?|completed?|完成|the end)(?: (?:all (?:\d+ )?|\d+ )epochs)?"
     r"(?: successfully)?(?:\W*$|[.!,:\] —-]{2,4}(?:best|total|final|results|model|saved)"
     r"| (?:in |\()\d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
