@@ -77,6 +77,11 @@ def test_a_large_reward_that_has_not_grown_explains_no_blow_up():
     assert run.only(IncidentKind.LOSS_DIVERGENCE).step == 802
 
 
+def test_a_young_critic_may_be_as_wrong_as_the_returns_are_large():
+    loss = with_values(500 * scatter(1000), 0, 2, 0.1)
+    assert Run(objective="reinforcement").log(reward=-200 * scatter(1000), loss=loss).kinds == []
+
+
 def test_a_small_policy_loss_can_blow_up_too():
     loss = raised(0.005 * scatter(1000), 500, None, 1e3)
     assert Run(objective="reinforcement").log(loss=loss).kinds == ["loss_divergence"]

@@ -1,6 +1,6 @@
 """`loss_divergence` by orders of magnitude, which counts even for a loss not meant to fall."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import inf
 
@@ -59,8 +59,9 @@ class BlowUp(Detector):
     kinds = (IncidentKind.LOSS_DIVERGENCE,)
     objectives = (Objective.REINFORCEMENT, Objective.ADVERSARIAL)
 
-    def __init__(self, margin: float) -> None:
+    def __init__(self, margin: float, symptom: Symptom = DIVERGENCE) -> None:
         super().__init__(margin)
+        self._symptom = symptom
         self._largest_reward = Latest(unknown=0.0)
         self._count = 0
         self._sizes: list[float] = []  # The latest.
@@ -72,7 +73,9 @@ class BlowUp(Detector):
         self._since = 0
 
     def feed(self, stretch: Stretch) -> Iterator[Signal]:
-        track, rewards = stretch.get(Role.LOSS), stretch.get(Role.REWARD)
+        return self.judge(stretch.get(Role.LOSS), stretch.get(Role.REWARD))
+
+    def judge(self, track: Track | None, rewards: Track | None) -> Iterator[Signal]:
         if rewards is not None:
             sizes = np.where(np.isfinite(rewards.values), abs(rewards.values), 0)
             largest = np.maximum(np.maximum.accumulate(sizes), self._largest_reward.value)
@@ -80,10 +83,10 @@ class BlowUp(Detector):
         if track is not None:
             # A value loss is a squared error in returns, and rightly grows as they do.
             explained = self._largest_reward.before(track.order, rewards) ** 2
-            yield from self._judge(track, explained.tolist())
+            yield from self._follow(track, explained.tolist())
         self._largest_reward.advance(rewards)
 
-    def _judge(self, track: Track, explained: list[float]) -> Iterator[Signal]:
+    def _follow(self, track: Track, explained: list[float]) -> Iterator[Signal]:
         for index, size in enumerate(abs(track.values).tolist()):
             if not size < inf or not (size or self._count):
                 continue
@@ -102,9 +105,9 @@ class BlowUp(Detector):
                 self._pending = self._most = self._usual  # Forgets the way up.
                 at = point_of(track, index)
                 if self._present:
-                    yield DIVERGENCE.begins(at, self._usual, self._since)
+                    yield self._symptom.begins(at, self._usual, self._since)
                 else:
-                    yield DIVERGENCE.ends(at)
+                    yield self._symptom.ends(at)
 
     def _learn(self, size: float, returns: float) -> None:
         self._count += 1
@@ -114,5 +117,21 @@ class BlowUp(Detector):
         if self._count.bit_count() == 1:
             self._usual, self._pending = self._pending or self._most, self._most
             self._returns, self._pending_returns = self._pending_returns, returns
-            least = LEAST_YOUNG_SIZE if self._count < YOUNG else LEAST_SIZE
+            least = LEAST_SIZE
+            if self._count < YOUNG:  # A critic has yet to meet even the returns that there are.
+                least, self._returns = LEAST_YOUNG_SIZE, 0.0
             self._limit = self.margin * FACTOR * max(self._usual, least)
+
+
+class OtherLoss:
+    """A loss beside the chosen one, such as a critic's. All that blow up share one incident."""
+
+    kinds = BlowUp.kinds
+
+    def __init__(self, margin: float, tag: str) -> None:
+        self.tag = tag
+        self._blow_up = BlowUp(margin, Symptom(DIVERGENCE.kind, f"blow-up of {tag}"))
+
+    def feed(self, tracks: Sequence[Track], stretch: Stretch) -> Iterator[Signal]:
+        own = next((track for track in tracks if track.tag == self.tag), None)
+        return self._blow_up.judge(own, stretch.get(Role.REWARD))

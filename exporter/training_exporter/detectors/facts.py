@@ -1,6 +1,6 @@
 """What an incident is told with beyond its signal: its peak, and the tags to read beside it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from math import inf, isfinite
 
@@ -11,11 +11,7 @@ from training_exporter.core.incidents import Incident, Track
 from training_exporter.core.vocabulary import IncidentKind, Role
 from training_exporter.detectors.series import Latest
 
-PEAKS = {
-    IncidentKind.LOSS_SPIKE: Role.LOSS,
-    IncidentKind.LOSS_DIVERGENCE: Role.LOSS,
-    IncidentKind.GRADIENT_EXPLOSION: Role.GRAD_NORM,
-}
+PEAKS = (IncidentKind.LOSS_SPIKE, IncidentKind.LOSS_DIVERGENCE, IncidentKind.GRADIENT_EXPLOSION)
 LOOK_BACK = 128  # Points. An incident is recognised some time after it starts.
 _NO_POINTS = np.empty(0, np.int64), np.empty(0)
 
@@ -25,7 +21,7 @@ class Facts:
 
     def __init__(self) -> None:
         self.beside: dict[str, Latest] = {}  # By tag.
-        self._recent: dict[Role, tuple[Ints, Floats]] = dict.fromkeys(PEAKS.values(), _NO_POINTS)
+        self._recent: dict[str, tuple[Ints, Floats]] = {}  # By tag.
 
     def opened(self, incident: Incident, order: int, tracks: Sequence[Track]) -> Incident:
         if incident.kind is IncidentKind.REWARD_COLLAPSE:
@@ -34,7 +30,7 @@ class Facts:
         if track is None or not isfinite(incident.value):
             return incident
         stop = int(track.order.searchsorted(order, "right"))
-        steps, values = self._latest_points(PEAKS[incident.kind], track, stop)
+        steps, values = self._latest_points(track, stop)
         outside = np.flatnonzero((steps < incident.start_step) | (steps > incident.step))
         start = outside[-1] + 1 if len(outside) else 0
         incident = replace(incident, peak_step=incident.step, peak_value=incident.value)
@@ -50,15 +46,16 @@ class Facts:
         rows = slice(*track.order.searchsorted([after, until], "right"))
         return _with_peak(incident, track.steps[rows], track.values[rows])
 
-    def advance(self, tracks: Sequence[Track], stretch: Mapping[Role, Track]) -> None:
-        for role in self._recent:
-            if track := stretch.get(role):
-                self._recent[role] = self._latest_points(role, track, len(track.steps))
+    def advance(self, tracks: Sequence[Track], other_losses: Collection[str]) -> None:
+        for track in tracks:
+            if track.role in (Role.LOSS, Role.GRAD_NORM) or track.tag in other_losses:
+                self._recent[track.tag] = self._latest_points(track, len(track.steps))
         for tag, latest in self.beside.items():
             latest.advance(_named(tag, tracks))
 
-    def _latest_points(self, role: Role, track: Track, stop: int) -> tuple[Ints, Floats]:
-        (steps, values), rows = self._recent[role], slice(max(0, stop - LOOK_BACK), stop)
+    def _latest_points(self, track: Track, stop: int) -> tuple[Ints, Floats]:
+        steps, values = self._recent.get(track.tag, _NO_POINTS)
+        rows = slice(max(0, stop - LOOK_BACK), stop)
         return (
             np.concatenate((steps, track.steps[rows]))[-LOOK_BACK:],
             np.concatenate((values, track.values[rows]))[-LOOK_BACK:],

@@ -12,6 +12,7 @@ from training_exporter.core.incidents import Incident, Track
 from training_exporter.core.observations import TensorStats
 from training_exporter.core.vocabulary import IncidentKind, Objective, Role
 from training_exporter.detectors.base import Detector, Signal
+from training_exporter.detectors.blow_up import BlowUp, OtherLoss
 from training_exporter.detectors.bounds import Bounds
 from training_exporter.detectors.catalog import DETECTORS
 from training_exporter.detectors.facts import Facts
@@ -20,20 +21,22 @@ from training_exporter.detectors.series import Latest, SmoothedLoss
 
 MARGINS = {"low": 1.5, "normal": 1.0, "high": 0.75}
 
-_Reader = TypeVar("_Reader", Detector, Bounds)
+_Reader = TypeVar("_Reader", Detector, Bounds, OtherLoss)
 
 
 class DetectorSuite:
     def __init__(self, settings: DetectionSettings) -> None:
         self._disabled = settings.disabled
+        self._margin = MARGINS[settings.sensitivity]
         self._all = [
-            detector(MARGINS[settings.sensitivity])
+            detector(self._margin)
             for detector in DETECTORS
             if not set(detector.kinds).issubset(settings.disabled)
         ]
         self._detectors: list[Detector] = []  # Those that suit the objective.
         bounded = settings.limits and IncidentKind.OUT_OF_BOUNDS not in settings.disabled
         self._bounds = [Bounds(settings.limits)] if bounded else []
+        self._other_losses: list[OtherLoss] = []
         self._log = IncidentLog()
         self._loss = SmoothedLoss()
         self._facts = Facts()
@@ -45,6 +48,8 @@ class DetectorSuite:
         if objective is self._objective:
             return
         self._objective = objective
+        if objective not in BlowUp.objectives:
+            self._other_losses = []
         for detector in self._detectors:
             if objective not in detector.objectives:
                 self._log.abandon(detector.kinds)
@@ -57,6 +62,11 @@ class DetectorSuite:
         known = self._facts.beside
         self._facts.beside = {tag: known.get(tag) or Latest() for tag in tags}
 
+    def add_other_losses(self, tags: Sequence[str]) -> None:
+        """They are judged for a blow-up, unless the run turns out to be supervised."""
+        known = {each.tag for each in self._other_losses}
+        self._other_losses += [OtherLoss(self._margin, tag) for tag in tags if tag not in known]
+
     def wants(self, tag: str) -> bool:
         """Whether a tag has limits, and so must be fed even without a role."""
         return any(bounds.limits_of(tag) for bounds in self._bounds)
@@ -67,8 +77,9 @@ class DetectorSuite:
         with np.errstate(all="ignore"):  # NaN and infinities are ordinary input here.
             signals = self._ask(self._detectors, lambda detector: detector.feed(stretch))
             signals += self._ask(self._bounds, lambda bounds: bounds.feed(tracks))
+            signals += self._ask(self._other_losses, lambda loss: loss.feed(tracks, stretch))
         self._record(sorted(signals, key=lambda signal: signal.at.order), tracks)
-        self._facts.advance(tracks, stretch)
+        self._facts.advance(tracks, [each.tag for each in self._other_losses])
         if losses := stretch.get(Role.LOSS):
             self._loss.add(losses.values)
 

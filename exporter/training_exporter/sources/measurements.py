@@ -21,6 +21,7 @@ from training_exporter.formats.roles import (
     assign_roles,
     guess_framework,
     guess_role,
+    stated_role,
 )
 from training_exporter.sources.curves import CurveBuilder
 from training_exporter.sources.goodput import TimeAccount
@@ -41,6 +42,7 @@ _STEP_ROLES = (Role.LOSS, Role.REWARD, Role.GRAD_NORM, Role.LEARNING_RATE, Role.
 _SPEED_ROLES = (Role.TOKENS_PER_SECOND, Role.SAMPLES_PER_SECOND)
 _DRAWN_ROLES = set(Role) - {Role.LOSS, Role.EPOCH, Role.LOSS_SCALE}  # The loss has its history.
 _MIN_GAP_BETWEEN_TAGS = 0.01
+_MAX_OTHER_LOSSES = 8  # Each costs as much to judge as the chosen one.
 
 
 class RolesChanged(Exception):
@@ -154,7 +156,8 @@ class Measurements:
         self._losses = [at for at, guess in enumerate(guesses) if guess and guess.role is Role.LOSS]
         objective = settings.detection.objective or guess_objective(table.keys, lives, self.roles)
         beside = beside_reward(table.keys) if Role.REWARD in self.roles else []
-        followed = self._to_follow(beside)
+        others = [] if objective is Objective.SUPERVISED else self._other_losses()
+        followed = self._to_follow(beside + others)
         pacing = next((self.roles[role].slot for role in _STEP_ROLES if role in self.roles), None)
         changed = [
             s for s in {*followed, *self._followed} if followed.get(s) != self._followed.get(s)
@@ -172,13 +175,22 @@ class Measurements:
         self._followed, self.pacing_slot, self.objective = followed, pacing, objective
         self.detectors.set_objective(objective)
         self.detectors.set_beside_reward([table.names[slot] for slot in beside])
+        self.detectors.add_other_losses([table.names[slot] for slot in others])
 
-    def _to_follow(self, beside: list[int]) -> dict[int, tuple[Role | None, Unit, str]]:
+    def _other_losses(self) -> list[int]:
+        """A critic can blow up while the policy's loss, of normalised advantages, shows nothing."""
+        if self._settings.roles.get(Role.LOSS, "") is None:  # Losses are not to be judged.
+            return []
+        taken, keys = {slot for slot, _ in self.roles.values()}, self.table.keys
+        others = [at for at in self._losses if at not in taken and stated_role(keys[at])]
+        return others[:_MAX_OTHER_LOSSES]
+
+    def _to_follow(self, without_role: list[int]) -> dict[int, tuple[Role | None, Unit, str]]:
         names = self.table.names
         followed: dict[int, tuple[Role | None, Unit, str]] = {
             slot: (None, Unit(), name)
             for slot, name in enumerate(names)
-            if self.listener or slot in beside or self.detectors.wants(name)
+            if self.listener or slot in without_role or self.detectors.wants(name)
         }
         for role, (slot, unit) in self.roles.items():
             followed[slot] = (role, unit, names[slot])
