@@ -96,3 +96,29 @@ def test_a_norm_that_shrinks_with_a_converging_loss_is_silent():
 def test_vanishing_histograms_name_the_layer():
     tags = {"fc1.weight.grad": [1e-10] * 6, "fc1.bias.grad": [0] * 6, "fc2.weight.grad": [1e-3] * 6}
     assert [each.tag for each in Run().histograms(**tags).found()] == ["fc1.weight.grad"]
+
+
+def bursts(count=2000):
+    norms = scatter(3000)
+    for start in range(200, count, 200):
+        norms = raised(norms, start, start + 5, 30)
+    return norms
+
+
+@pytest.mark.parametrize("cuts", [(), range(3, 3000, 7)])
+def test_the_same_burst_is_told_three_times(cuts):
+    found = Run().log(grad_norm=bursts(), cuts=cuts).found(IncidentKind.GRADIENT_EXPLOSION)
+    assert [each.start_step for each in found] == [200, 400, 600]
+
+
+@pytest.mark.parametrize(("points", "factor"), [(5, 1000), (100, 30), (10, np.inf)])
+def test_after_those_a_higher_burst_a_lasting_one_and_infinity_are_told(points, factor):
+    run = Run().log(grad_norm=raised(bursts(), 2000, 2000 + points, factor))
+    last = run.found(IncidentKind.GRADIENT_EXPLOSION)[-1]
+    assert last.start_step == 2000 and last.step < 2010
+
+
+def test_a_new_launch_ends_a_burst_and_its_first_own_is_told():
+    run = Run().log(grad_norm=raised(bursts(), 2990, None, 30)).relaunch()
+    found = run.log(grad_norm=bursts(500)).found(IncidentKind.GRADIENT_EXPLOSION)
+    assert [(each.start_step, each.end_step) for each in found[3:]] == [(2990, 3000), (3200, 3234)]

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from math import inf, nan
+from math import inf, log, nan
 from statistics import median
 
 import numpy as np
@@ -11,18 +11,32 @@ from training_exporter.core.arrays import Floats
 from training_exporter.core.incidents import Track
 from training_exporter.core.observations import TensorStats
 from training_exporter.core.vocabulary import IncidentKind, Role
-from training_exporter.detectors.base import Detector, Signal, Stretch, Symptom, point_of_tensor
+from training_exporter.detectors.base import (
+    Detector,
+    Signal,
+    Stretch,
+    Symptom,
+    point_of,
+    point_of_tensor,
+)
+from training_exporter.detectors.habit import Excursion, Habit
 from training_exporter.detectors.histograms import Counts, is_gradient, largest
 from training_exporter.detectors.series import Blocks, Latest, finite_sorted, middle
 from training_exporter.detectors.streak import Streak
 
 KIND = IncidentKind.GRADIENT_EXPLOSION
+BURST = Symptom(KIND, "high")
 FACTOR = 10.0
 HUGE = 1e5
 BLOCKS = 16
 LARGEST_BLOCK = 128
-EARLY = 100  # Points.
-NEW_NORMAL = 2000  # Points.
+
+# In points.
+HIGH = 3  # In a row above the limit,
+VERY_HIGH = 2  # or `FACTOR` times higher still.
+CALM = 30
+EARLY = 100
+NEW_NORMAL = 2000
 
 
 class NormExplosion(Detector):
@@ -31,8 +45,11 @@ class NormExplosion(Detector):
 
     def __init__(self, margin: float) -> None:
         super().__init__(margin)
-        self._high = Streak(Symptom(KIND, "high"), bad=3, good=30)
-        self._very_high = Streak(Symptom(KIND, "very high"), bad=2, good=30)
+        self._high = self._very_high = self._calm = 0  # Points in a row.
+        self._seen = self._since = 0
+        self._habit = Habit()
+        self._burst: Excursion | None = None
+        self._is_told = False
         self._blocks = Blocks(4)
         self._tops: deque[float] = deque(maxlen=BLOCKS)  # Each block's 90th percentile.
         self._count = 0
@@ -42,8 +59,8 @@ class NormExplosion(Detector):
         self._limit = inf
 
     def relaunch(self) -> None:
-        self._high.relaunch()
-        self._very_high.relaunch()
+        self._high = self._very_high = 0
+        self._habit.rolled_back = self._seen
 
     def feed_track(self, track: Track) -> Iterator[Signal]:
         values = track.values
@@ -54,9 +71,32 @@ class NormExplosion(Detector):
             self._learn(block)
             start = last + 1
         usual[start:], limits[start:] = self._usual, self._limit
-        finite, good = values < inf, values <= limits
-        for streak, limit in ((self._high, limits), (self._very_high, FACTOR * limits)):
-            yield from streak.watch(track, finite & (values > limit), usual.item, good)
+        if self._burst or self._high or (values > limits).any():
+            yield from self._judge(track, usual.tolist(), limits.tolist())
+        self._seen += len(values)
+
+    def _judge(self, track: Track, usual: list[float], limits: list[float]) -> Iterator[Signal]:
+        for index, (value, limit) in enumerate(zip(track.values.tolist(), limits, strict=True)):
+            is_high, now = limit < value < inf, self._seen + index
+            self._high = self._high + 1 if is_high else 0
+            self._very_high = self._very_high + 1 if is_high and value > FACTOR * limit else 0
+            self._calm = self._calm + 1 if value <= limit else 0
+            if self._high == 1 and not self._burst:
+                self._since = int(track.steps[index])
+            if is_high and (self._burst or self._high >= HIGH or self._very_high >= VERY_HIGH):
+                size = log(value) - log(usual[index])  # Peaks differ by orders of magnitude.
+                self._burst = self._burst or Excursion(now - self._high, now, size, size)
+                self._burst.extend(now, size)
+                if not (self._is_told or self._habit.excuses(self._burst)):
+                    self._is_told = True
+                    yield BURST.begins(point_of(track, index), usual[index], self._since)
+            elif self._burst and self._calm >= (1 if self._was_relaunched(self._burst) else CALM):
+                self._habit.passed.append(self._burst)
+                self._burst, self._is_told = None, False
+                yield BURST.ends(point_of(track, index))
+
+    def _was_relaunched(self, burst: Excursion) -> bool:
+        return burst.start + 1 < self._habit.rolled_back
 
     def _learn(self, block: Floats) -> None:
         ranked = finite_sorted(block[block > 0])
