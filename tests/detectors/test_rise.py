@@ -433,3 +433,22 @@ def test_a_loss_of_two_kinds_of_batch_has_not_doubled_when_its_median_changes_si
     loss = np.where(is_easy, 0.1 * scatter(5000, 0.2), 0.38 * scatter(5000, 0.02))
     loss[::9] *= 2
     assert Run().log(loss=loss).loss_kinds == []
+
+
+def test_a_noisy_divergence_is_not_over_while_its_points_keep_leaving_the_band():
+    level = np.interp(STEPS[:900], [0, 30, 300, 330, 400, 420], [3, 0.02, 0.02, 0.8, 0.8, 0.05])
+    noise = np.where(STEPS[:900] < 300, 0.4, 0.9)
+    for seed in range(10):
+        found = Run().log(loss=level * scatter(900, noise, seed)).found(*LOSS_KINDS)
+        assert found and found[-1].step < 400
+
+
+@pytest.mark.parametrize(("points", "height", "told"), [(2, 1, False), (5, 1, True), (2, 4, True)])
+def test_a_brief_return_to_where_the_loss_just_was_is_no_spike(points, height, told):
+    loss = np.interp(STEPS[:80], [0, 10, 20], [3, 2.7, 0.3]) * scatter(80, 0.03)
+    assert bool(Run().log(loss=with_values(loss, 32, 32 + points, height)).loss_kinds) is told
+
+
+def test_a_second_slight_bump_does_not_make_the_first_one_lasting():
+    loss = (0.5 + 3 * np.exp(-STEPS[:600] / 30)) * scatter(600, 0.01)
+    assert Run().log(loss=raised(raised(loss, 500, 502, 1.3), 504, 505, 1.3)).loss_kinds == []

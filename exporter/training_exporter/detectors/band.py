@@ -91,6 +91,14 @@ class Band:
     def slow_level(self) -> float:
         return median(self._values) if self.count >= WINDOW else inf
 
+    def upper_end(self) -> float:
+        """Of the latest points, leaving out the highest eighth."""
+        return sorted(self._values)[~(len(self._values) // 8)]
+
+    def recent_top(self) -> float:
+        """A loss that is falling fast was this high only a few points ago."""
+        return sorted(self._values)[-2]
+
     def learn(self, values: list[float]) -> None:
         if self.count:
             level, low = self.level, min(self._low, self.level)
@@ -158,9 +166,8 @@ class Band:
 
     def _limit_young_rise(self, caution: float) -> None:
         """A young band learns a rise as noise, so its lowest window is kept to compare with."""
-        ranked = sorted(self._values)
-        now = median(ranked)
-        top, base = self._lowest = min(self._lowest, (ranked[~(len(ranked) // 8)], now))
+        now = median(self._values)
+        top, base = self._lowest = min(self._lowest, (self.upper_end(), now))
         limit = top + caution * max(top, LEVEL_OF_START * min(self._first, LARGEST_START))
         has_fallen = 0 < base < (1 - TRAINED) * self._first
         if has_fallen and limit < min(now, self.drift_limit):

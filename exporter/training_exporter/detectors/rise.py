@@ -55,6 +55,7 @@ class Rise:
     recovered: float  # It is over below this.
     excursion: Excursion
     values: list[float] = field(default_factory=list)  # The latest.
+    high: int = 1  # Points in a row above `recovered`.
     is_told: bool = False
     peak: float = -inf  # A spike's highest median; the level at which a divergence came to rest.
     steady: float = nan  # The lowest level that a divergence has held,
@@ -129,10 +130,11 @@ class LossRise(Detector):
 
     def _is_quiet(self, spike: Rise, age: int) -> bool:
         """Nobody is woken for a rise that undoes little training, or is like those that passed."""
-        start, height = self._scanner.band.start, spike.excursion.size
-        little = min(LEVEL_OF_START * min(start, LARGEST_START), spike.level, start - spike.level)
-        is_grave = age >= LASTING or spike.level + height > start
-        is_slight = age <= BRIEF and height <= little
+        band, height = self._scanner.band, spike.excursion.size
+        little = min(LEVEL_OF_START * min(band.start, LARGEST_START), spike.level)
+        little = min(max(little, band.recent_top() - spike.level), band.start - spike.level)
+        is_grave = age >= LASTING or spike.level + height > band.start
+        is_slight = spike.high <= BRIEF and height <= little
         return is_slight or self._habit.excuses(replace(spike.excursion, is_grave=is_grave))
 
     def _follow_spike(self, spike: Rise, at: Point, value: float) -> Iterator[Signal]:
@@ -141,7 +143,8 @@ class LossRise(Detector):
             return
         spike.values = [*spike.values[1 - RECOVERY :], value]
         age = spike.excursion.extend(self._now, value - spike.level)
-        if not spike.is_told and value > spike.recovered and not self._is_quiet(spike, age):
+        spike.high = spike.high + 1 if value > spike.recovered else 0
+        if spike.high and not spike.is_told and not self._is_quiet(spike, age):
             spike.is_told = True
             yield SPIKE.begins(at, spike.level, spike.start_step)
         if age < RECOVERY:
@@ -182,11 +185,14 @@ class LossRise(Detector):
         halfway = (divergence.level + divergence.peak) / 2
         if band.count < RECOVERY:
             return
-        level = band.slow_level() if self._healthy.band.is_noisy else band.level
-        if level <= max(divergence.recovered, halfway):
+        level = top = band.level
+        if self._healthy.band.is_noisy:  # Its middle is in so wide a band long before it is well.
+            level = band.slow_level()
+            top = max(level, band.upper_end())
+        if top <= divergence.recovered or level <= halfway:
             self._divergence = None
             # What was learnt in the meantime is far too wide for a loss that is well again.
-            if level <= min(divergence.recovered, self._healthy.band.limits[-1]):
+            if top <= min(divergence.recovered, self._healthy.band.limits[-1]):
                 self._scanner = self._healthy.resumed()
             self._healthy = self._scanner
             self._habit.passed.append(divergence.excursion)
