@@ -160,3 +160,8 @@ class TestSlowdown:
         loss = falling(1000)
         run = Run().log(loss=loss[:500]).relaunch()
         assert run.log(times=1e5 + 3 * STEPS[:500], loss=loss[500:]).kinds == []
+
+
+def test_a_loss_whose_noise_has_only_grown_with_it_does_not_oscillate():
+    loss = falling(1000, 0.1) * np.where(np.arange(1000) < 500, 1, 300)
+    assert "loss_oscillation" not in Run().log(loss=loss).kinds

@@ -34,7 +34,8 @@ class LossOscillation(Detector):
     def __init__(self, margin: float) -> None:
         super().__init__(margin)
         self._blocks = Blocks(BLOCK)
-        self._calm: deque[float] = deque(maxlen=9)  # The swings of blocks that were not flagged.
+        # The swings and levels of blocks that were not flagged.
+        self._calm: deque[tuple[float, float]] = deque(maxlen=9)
         self._streak = Streak(OSCILLATION, bad=BLOCKS_IN_A_ROW, good=BLOCKS_IN_A_ROW)
 
     def feed_track(self, track: Track) -> Iterator[Signal]:
@@ -43,16 +44,22 @@ class LossOscillation(Detector):
             return
         rows = []
         for level, swing, rhythm in _measure(blocks):
-            usual = median(self._calm) if len(self._calm) > 1 else None
+            usual = self._usual_swing(level)
             wide = level > 10 * NEGLIGIBLE and swing > SWING * self.margin * level
             swinging = wide and (rhythm > RHYTHM or (usual is not None and swing > WIDER * usual))
             if not swinging and swing >= 0:
-                self._calm.append(swing)
+                self._calm.append((swing, level))
             rows.append((swing, swinging, usual))
         swings, flags, usuals = zip(*rows, strict=True)
         steps, times, order = track.steps[lasts], track.times[lasts], track.order[lasts]
         by_block = Track(track.tag, track.role, steps, times, np.array(swings), order)
         yield from self._streak.watch(by_block, np.array(flags), usuals.__getitem__)
+
+    def _usual_swing(self, level: float) -> float | None:
+        """Noise grows with the loss, so a loss that has only risen is not swinging."""
+        if len(self._calm) < 2:
+            return None
+        return median(swing * (level / was if 0 < was < level else 1) for swing, was in self._calm)
 
 
 def _measure(blocks: Floats) -> Iterator[tuple[float, float, float]]:
@@ -61,9 +68,14 @@ def _measure(blocks: Floats) -> Iterator[tuple[float, float, float]]:
     flat = blocks - level[:, None] - (blocks * _RAMP).sum(axis=1)[:, None] * _RAMP
     # The steps between points must be wide too, or it is a slow bend or a single jump.
     moves = np.sort(np.abs(np.diff(blocks)))[:, BLOCK // 2]
-    ranked = np.sort(flat)
-    swing = np.minimum(ranked[:, BLOCK * 3 // 4] - ranked[:, BLOCK // 4], 8 * moves)
+    # A spike tilts the trend, which alone would make the rest of its block seem wide.
+    swing = np.minimum(np.minimum(_spread(flat), _spread(blocks)), 8 * moves)
     power = np.abs(np.fft.rfft(flat)) ** 2
     # Three, because a frequency may fall between two bins or have a harmonic.
     rhythm = np.sort(power[:, CYCLES:])[:, -3:].sum(axis=1) / power.sum(axis=1)
     return zip(level.tolist(), swing.tolist(), rhythm.tolist(), strict=True)
+
+
+def _spread(blocks: Floats) -> Floats:
+    ranked = np.sort(blocks)
+    return ranked[:, BLOCK * 3 // 4] - ranked[:, BLOCK // 4]
