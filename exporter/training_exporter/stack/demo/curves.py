@@ -8,7 +8,8 @@ from training_exporter.stack.demo.scripts import Script
 WARMUP_STEPS = 50
 _SEQUENCE_LENGTH = 2048
 _STEPS_PER_EPOCH = 500
-_SPIKE_SHAPE = (2.1, 2.4, 1.8, 1.4)
+# Added, in shares of the first loss. Spikes that stay below it would become a habit, and go untold.
+_SPIKE_SHAPE = (0.7, 0.9, 0.5, 0.25)
 
 
 def training_values(
@@ -16,7 +17,7 @@ def training_values(
 ) -> dict[str, float]:
     samples_per_second = script.batch_size * noise.gauss(1, 0.012) / step_seconds
     values = {
-        "train/loss": _loss_level(script, step) * noise.gauss(1, 0.02) * _spike(script, step),
+        "train/loss": _loss_level(script, step) * noise.gauss(1, 0.02) + _spike(script, step),
         "train/grad_norm": (0.5 + _unlearnt(step)) * noise.gauss(1, 0.06),
         "train/learning_rate": _learning_rate(script, step),
         "train/loss_scale": 2.0 ** (14 + (step // 400) % 3),
@@ -57,9 +58,10 @@ def _loss_level(script: Script, step: int) -> float:
 
 def _spike(script: Script, step: int) -> float:
     if not script.spike_every:
-        return 1
+        return 0
     spikes, steps_since = divmod(step, script.spike_every)
-    return _SPIKE_SHAPE[steps_since] if spikes and steps_since < len(_SPIKE_SHAPE) else 1
+    is_spiking = spikes and steps_since < len(_SPIKE_SHAPE)
+    return script.first_loss * _SPIKE_SHAPE[steps_since] if is_spiking else 0
 
 
 def _learning_rate(script: Script, step: int) -> float:
