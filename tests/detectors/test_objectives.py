@@ -216,3 +216,9 @@ class TestReward:
         reward, again = with_values(LEARNING, 700, None, 0), slice(checkpoint, checkpoint + 20)
         run = Run().log(reward=reward).relaunch().log(steps=STEPS[again], reward=reward[again])
         assert run.only(IncidentKind.REWARD_COLLAPSE).active is active
+
+    @pytest.mark.parametrize("cuts", [(), range(1, 140)])
+    @pytest.mark.parametrize(("left", "kinds"), [(3, ["reward_collapse"]), (40, [])])
+    def test_a_late_gain_that_is_lost_all_at_once(self, left, kinds, cuts):
+        reward = np.where(STEPS[:140] < 110, np.minimum(np.exp(STEPS[:140] / 25), 60), left)
+        assert Run().log(reward=reward * scatter(140), cuts=cuts).kinds == kinds

@@ -29,6 +29,7 @@ FLAT = 1 / 8
 SHARE = 0.5  # Of the gain since the start, and of the level without that gain.
 NOISES = 2.0
 CLEAR = 1.5  # A fall that is this many times beyond chance may be that much less of the level.
+SHEER = 0.8  # A cliff has this share of its fall within one block.
 OUTLIER = 4.0  # Times the usual bend from part to part.
 
 
@@ -90,14 +91,38 @@ class RewardCollapse(Detector):
             if is_far and fall > caution * _wandering(
                 means, earlier, held, width, stays, is_smoothed
             ):
-                self._recovered = (held + max(recent)) / 2
-                self._since = outline.steps[starts[-stays]]
-                depth, self._held = held - fmean(recent), held
-                self._fall = Excursion(self._count, self._count, depth, depth, is_grave=True)
+                self._begin(held, recent, outline.steps[starts[-stays]])
+        below = min(stays, SMOOTHED_STAYS)
+        top = _top_of_cliff(means, width, below, self._start, self.margin)
+        if top is not None and self._recovered is None:
+            recent = parts[-below:]
+            self._begin(top, recent, outline.steps[starts[-below]])
         if self._recovered is not None:
             self._fall.extend(self._count, self._held - fmean(recent))
             if parts[-1] < self._recovered and not self._habit.excuses(self._fall):
                 yield COLLAPSE.begins(at._replace(value=fmean(recent)), self._held, self._since)
+
+    def _begin(self, held: float, recent: list[float], since: int) -> None:
+        self._held, self._recovered, self._since = held, (held + max(recent)) / 2, since
+        depth = held - fmean(recent)
+        self._fall = Excursion(self._count, self._count, depth, depth, is_grave=True)
+
+
+def _top_of_cliff(
+    means: list[float], width: int, stays: int, start: float, margin: float
+) -> float | None:
+    """A reward that loses its gain all at once has not wandered, however briefly it held it."""
+    edge = len(means) - stays * width - 1  # The fall is somewhere in this block.
+    if edge < HELD * width:
+        return None
+    before, after = means[edge - width * 3 // 2 : edge], means[edge + 1 :]
+    top, gap = fmean(before), (min(before) - max(after)) / margin
+    least = SHARE * min(abs(start), abs(top))
+    gain, fall = top - start, top - fmean(after)
+    if gain <= least or gap <= max(least, gain / CLEAR, SHEER * fall):
+        return None
+    moves = (dist(each[1:], each[:-1]) / sqrt(len(each)) for each in (means[:edge], after))
+    return top if gap > CLEAR * NOISES * max(moves) else None
 
 
 def _held(parts: list[float]) -> float:
