@@ -122,3 +122,10 @@ def test_a_new_launch_ends_a_burst_and_its_first_own_is_told():
     run = Run().log(grad_norm=raised(bursts(), 2990, None, 30)).relaunch()
     found = run.log(grad_norm=bursts(500)).found(IncidentKind.GRADIENT_EXPLOSION)
     assert [(each.start_step, each.end_step) for each in found[3:]] == [(2990, 3000), (3200, 3234)]
+
+
+@pytest.mark.parametrize(("checkpoint", "kinds"), [(0, []), (500, ["gradient_explosion"])])
+def test_only_a_launch_from_scratch_may_have_the_norms_of_a_start(checkpoint, kinds):
+    norms = raised(NORM, 0, 15, 100)
+    run = Run().log(grad_norm=norms).relaunch()
+    assert run.log(steps=checkpoint + np.arange(600), grad_norm=norms).kinds == kinds

@@ -50,6 +50,10 @@ class NormExplosion(Detector):
         self._habit = Habit()
         self._burst: Excursion | None = None
         self._is_told = False
+        self._first_step: int | None = None
+        self._forget_norms()
+
+    def _forget_norms(self) -> None:
         self._blocks = Blocks(4)
         self._tops: deque[float] = deque(maxlen=BLOCKS)  # Each block's 90th percentile.
         self._count = 0
@@ -63,7 +67,11 @@ class NormExplosion(Detector):
         self._habit.rolled_back = self._seen
 
     def feed_track(self, track: Track) -> Iterator[Signal]:
-        values = track.values
+        values, step = track.values, int(track.steps[0])
+        if self._first_step is None:
+            self._first_step = step
+        elif self._habit.rolled_back == self._seen and step <= self._first_step:
+            self._forget_norms()  # An untrained model has the large norms of a start again.
         usual, limits = np.empty((2, len(values)))
         start = 0
         for last, block in self._blocks.cut(values):
