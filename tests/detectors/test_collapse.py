@@ -105,3 +105,11 @@ def test_a_loss_that_was_always_zero_collapses_at_its_first_nan_evaluation(loss,
 
 def test_a_loss_that_is_rounded_to_zero_has_not_collapsed():
     assert Run().log(loss=np.repeat([0.0001, 0], 200)).loss_kinds == []
+
+
+@pytest.mark.parametrize(
+    ("objective", "kinds"), [("supervised", ["loss_collapse"]), ("reinforcement", [])]
+)
+def test_a_loss_and_evaluations_that_have_only_been_zero(objective, kinds):
+    evaluations = np.ma.masked_where(STEPS % 100 < 99, np.zeros(400))
+    assert Run(objective=objective).log(loss=np.zeros(400), eval_loss=evaluations).kinds == kinds

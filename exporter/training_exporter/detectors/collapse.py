@@ -30,7 +30,7 @@ _NONE = np.empty(0, np.int64)
 
 
 class NoGradient(Detector):
-    """The loss has been 0 since the launch, and so has the norm, or an evaluation is NaN."""
+    """The loss has been 0 since the launch, and so has the norm, or an evaluation is NaN or 0."""
 
     kinds = (IncidentKind.LOSS_COLLAPSE,)
 
@@ -49,8 +49,11 @@ class NoGradient(Detector):
         needed = LONG if self.objective is Objective.REINFORCEMENT else BRIEF
         tracks = filter(None, map(stretch.get, (Role.LOSS, Role.GRAD_NORM, Role.EVAL_LOSS)))
         for _, role, at in merge(*map(_in_order, tracks)):
-            is_dead = role is Role.EVAL_LOSS and not isfinite(at.value)
-            if role is Role.GRAD_NORM:
+            is_dead = False
+            if role is Role.EVAL_LOSS:
+                is_empty = not at.value and self.objective is Objective.SUPERVISED
+                is_dead = not isfinite(at.value) or (is_empty and self._zeros > LONG)
+            elif role is Role.GRAD_NORM:
                 self._norm = at.value
             elif role is Role.LOSS:
                 if at.value or 0 < self._norm < inf:
