@@ -34,6 +34,15 @@ def test_losses_that_blow_up_together_are_one_incident(tmp_path):
     assert len(incidents(tmp_path, **columns)) == 1
 
 
+@pytest.mark.parametrize(
+    ("start", "stop", "kinds"), [(300, None, ["loss_not_finite"]), (300, 305, []), (0, 100, [])]
+)
+def test_its_nan_counts_when_it_lasts_and_follows_numbers(tmp_path, start, stop, kinds):
+    value_loss = raised(STEADY, start, stop, np.nan)
+    found = incidents(tmp_path, policy_loss=STEADY, value_loss=value_loss)
+    assert [each.kind for each in found] == kinds
+
+
 def test_it_may_grow_with_the_returns(tmp_path):
     reward, value_loss = raised(np.ones(400), 240, None, 200), raised(STEADY, 250, None, 1e3)
     assert not incidents(tmp_path, policy_loss=STEADY, reward=reward, value_loss=value_loss)

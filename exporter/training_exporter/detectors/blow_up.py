@@ -124,14 +124,22 @@ class BlowUp(Detector):
 
 
 class OtherLoss:
-    """A loss beside the chosen one, such as a critic's. All that blow up share one incident."""
+    """A loss beside the chosen one, such as a critic's. All that break share one incident."""
 
-    kinds = BlowUp.kinds
+    kinds = (IncidentKind.LOSS_DIVERGENCE, IncidentKind.LOSS_NOT_FINITE)
 
     def __init__(self, margin: float, tag: str) -> None:
         self.tag = tag
         self._blow_up = BlowUp(margin, Symptom(DIVERGENCE.kind, f"blow-up of {tag}"))
+        # A term that is not updated at every step may log the mean of nothing.
+        self._not_finite = Streak(Symptom(IncidentKind.LOSS_NOT_FINITE, tag), bad=BACK, good=BACK)
+        self._was_finite = False
 
     def feed(self, tracks: Sequence[Track], stretch: Stretch) -> Iterator[Signal]:
         own = next((track for track in tracks if track.tag == self.tag), None)
-        return self._blow_up.judge(own, stretch.get(Role.REWARD))
+        yield from self._blow_up.judge(own, stretch.get(Role.REWARD))
+        if own is not None:
+            finite = np.isfinite(own.values)
+            begun = np.logical_or.accumulate(finite) | self._was_finite
+            self._was_finite = bool(begun[-1])
+            yield from self._not_finite.watch(own, begun & ~finite)

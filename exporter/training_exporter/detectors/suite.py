@@ -48,7 +48,8 @@ class DetectorSuite:
         if objective is self._objective:
             return
         self._objective = objective
-        if objective not in BlowUp.objectives:
+        if self._other_losses and objective not in BlowUp.objectives:
+            self._log.abandon(OtherLoss.kinds)
             self._other_losses = []
         for detector in self._detectors:
             if objective not in detector.objectives:
@@ -63,7 +64,7 @@ class DetectorSuite:
         self._facts.beside = {tag: known.get(tag) or Latest() for tag in tags}
 
     def add_other_losses(self, tags: Sequence[str]) -> None:
-        """They are judged for a blow-up, unless the run turns out to be supervised."""
+        """They are judged for a blow-up and NaN, unless the run turns out to be supervised."""
         known = {each.tag for each in self._other_losses}
         self._other_losses += [OtherLoss(self._margin, tag) for tag in tags if tag not in known]
 
