@@ -329,7 +329,6 @@ DISTRIBUTED = [
         f"{TORCHRUN} {{jobs}}/ranks.py --style events",
         TO_ITS_FATE,
         FINISHES,
-        under_run=Outcome("finished", FINISHED, inactive=1),
     ),
     Case(
         "torchrun-recovers-then-gives-up",

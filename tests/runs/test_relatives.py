@@ -42,16 +42,20 @@ class Torchrun:
         self.attempt, self.step = -1, 0
         self.launch()
 
-    def launch(self):
+    def launch(self, load=3):
         self.attempt += 1
         self.launcher.do("ranks = []")
         self.events = {}
         for rank in (0, 1):
             self._start(rank)
         self.world.wait(3).wait(3)
+        if not load:
+            self.step += 1
+            self.tell(0, f"print('step {self.step} loss 1.0500')")
+            self.world.wait(2)
         for rank in self.writers:
             self._open(rank)
-        self.world.wait(3)
+        self.world.wait(load)
         return self
 
     def train(self, steps, with_loss=(0, 1)):
@@ -180,6 +184,11 @@ def test_a_restart_in_a_new_place_supersedes_the_run(world, scripts, place, writ
     assert (world.told_within(100), world.restarts_told) == ([(second, state)], {second})
     assert world.runs[second].last_restart.message == "KeyError: 'labels'"
     assert world.states == world.start().states == {first: "inactive", second: state}
+
+
+def test_steps_on_the_console_before_the_new_run_shows_announce_no_second_restart(world, scripts):
+    Torchrun(world, scripts, "a/runs/{0}", 1, [0]).train(15).fail().launch(0).train(15).finish()
+    assert (world.told_within(), world.restarts_told) == ([("a/runs/1", "finished")], {"a/runs/1"})
 
 
 def test_a_superseded_run_is_judged_again_when_a_later_job_writes_it(world, scripts):

@@ -12,14 +12,15 @@ from training_exporter.core.paths import is_within, readable_name
 from training_exporter.core.problems import Problems
 from training_exporter.core.processes import CardUse
 from training_exporter.core.snapshot import Problem, RootSnapshot, RunSnapshot
+from training_exporter.engine.attempts import supersede_earlier_attempts
 from training_exporter.engine.flight_dumps import FlightDumps
 from training_exporter.engine.grouping import Grouper
 from training_exporter.engine.investigation import Context, Investigator
+from training_exporter.engine.leads import choose_leads
 from training_exporter.engine.process_link import Machine, ProcessLink, logs_by_process
 from training_exporter.engine.profile_watch import ProfileWatch
 from training_exporter.engine.rank_watch import RankWatch
 from training_exporter.engine.registry import Registry
-from training_exporter.engine.relatives import choose_leads, supersede_earlier_attempts
 from training_exporter.engine.scheduler import Scheduler
 from training_exporter.engine.storage import Storage
 from training_exporter.files.disk import Disk

@@ -47,6 +47,7 @@ class Evidence:
     launched: float | None  # Set while a launch has brought no step yet.
     own_launch: float | None  # The same, but not from a log that the next job may be writing.
     last_own_sign: float  # Such a launch, or a step.
+    last_kept_sign: float  # A launch or a step in the files that are not its console.
     last_step: float | None
     last_progress: float | None
     last_activity: float | None
@@ -130,6 +131,7 @@ def gather(
         launched=launched,
         own_launch=own_launch,
         last_own_sign=last_own_sign,
+        last_kept_sign=last_sign_of_life(run.kept_sources),
         last_activity=_latest([_moment(run, Milestone.ACTIVITY), evaluated, saved]),
         last_output=max(last_output, launched or 0),
         **progress._asdict(),

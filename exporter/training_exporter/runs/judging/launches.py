@@ -127,7 +127,9 @@ def _announced(memory: RunMemory, facts: Evidence, state: State, now: float) -> 
     # Steps that were read late seem to follow the failure, though the next launch made none.
     has_failed_again = facts.failure is not None and facts.failure.state is State.CRASHED
     has_stepped = (facts.last_step or 0) > restart.time and not has_failed_again
-    if has_stepped and state in (State.RUNNING, State.FINISHED):
+    # The steps on its console may be those of a new run, which will then tell of the restart.
+    is_ours = facts.last_kept_sign > restart.time or now > (memory.counted_at or 0) + LAST_WORDS
+    if has_stepped and is_ours and state in (State.RUNNING, State.FINISHED):
         return replace(memory, restart=restart._replace(time=now), unannounced=None)
     return memory
 

@@ -8,7 +8,6 @@ from training_exporter.core.paths import readable_name
 from training_exporter.core.snapshot import RunSnapshot
 from training_exporter.core.vocabulary import LIVE_STATES, Cause, Reason, State
 from training_exporter.runs.judging.description import describe
-from training_exporter.runs.judging.endings import last_sign_of_life
 from training_exporter.runs.judging.evidence import Evidence, gather
 from training_exporter.runs.judging.exits import LAST_WORDS, is_error
 from training_exporter.runs.judging.launches import after_process_facts, count_restarts
@@ -47,7 +46,7 @@ def review(
     elif facts.is_a_copy and now - (memory.alive_since or -inf) < _COPYING_SECONDS:
         memory = replace(memory, alive_since=None)  # Its log may have come first, and looked new.
     verdict = judge(facts, memory, run.settings.stall, now)
-    if memory.superseded_at and memory.superseded_at < last_sign_of_life(run.kept_sources):
+    if memory.superseded_at and memory.superseded_at < facts.last_kept_sign:
         memory = replace(memory, superseded_at=None)
     elif memory.superseded_at:
         verdict = Verdict(State.INACTIVE, Reason.SUPERSEDED, memory.superseded_at)

@@ -1,4 +1,4 @@
-"""Lets one run speak for a job that writes several: at once, or one for each attempt."""
+"""Chooses the run that has the state of a job which writes several at once."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -62,8 +62,19 @@ def _leads_in_job(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Lead | None
     heads = {_head(one.resources.job) for one in entries}
     # srun writes the output of tasks that are not its children.
     is_one_step = len(heads) == 2 and any(one.resources.job.has_only_launcher for one in entries)
+
+    def precedence(entry: Entry) -> tuple[bool, bool, bool, bool, str]:
+        run = entry.run
+        return (
+            run.is_candidate,
+            not run.has_steps,
+            not run.has_loss,
+            points[entry] < enough,
+            run.key,
+        )
+
     leading: list[Entry] = []
-    for entry in sorted(entries, key=lambda e: (not points[e], points[e] < enough, e.run.key)):
+    for entry in sorted(entries, key=precedence):
         ties = ((one, _tie(one.resources.job, entry.resources.job, is_one_step)) for one in leading)
         if found := next(((one, tie) for one, tie in ties if _speaks_for(one, entry, tie)), None):
             lead, tie = found
@@ -100,7 +111,7 @@ def _speaks_for(lead: Entry, other: Entry, tie: _Tie | None) -> bool:
 
 def _have_parted(lead: Entry, other: Entry, are_ranks: bool) -> bool:
     """One process may write the runs of several trials, of which one can hang or fail alone."""
-    may_stop_alone = other.run.has_loss and not are_ranks
+    may_stop_alone = not are_ranks and (other.run.has_steps or other.memory.state is State.CRASHED)
     return _is_behind(lead, other) or (may_stop_alone and _is_behind(other, lead))
 
 
@@ -113,38 +124,3 @@ def _is_behind(one: Entry, other: Entry) -> bool:
 
 def _last_progress(entry: Entry) -> float | None:
     return entry.memory.last_progress or entry.run.last_progress
-
-
-def supersede_earlier_attempts(entries: Sequence[Entry], now: float) -> list[Entry]:
-    """For runs that await a restart which has begun another run. Returns those that changed."""
-    live = [entry for entry in entries if entry.is_live and not entry.memory.is_other_rank]
-    changed = []
-    for earlier in (one for one in live if one.memory.state is State.STARTING):
-        if later := next((one for one in live if _is_next_attempt(one, earlier)), None):
-            failure = earlier.memory.unannounced or earlier.memory.failure
-            restarts = earlier.memory.restarts + bool(earlier.memory.failure)
-            earlier.memory = replace(earlier.memory, superseded_at=now)
-            later.memory = replace(
-                later.memory, restarts=max(restarts, later.memory.restarts), unannounced=failure
-            )
-            changed += [earlier, later]
-    return changed
-
-
-def _is_next_attempt(later: Entry, earlier: Entry) -> bool:
-    failure = earlier.memory.unannounced or earlier.memory.failure
-    if not failure or later is earlier or later.run.is_candidate:
-        return False
-    is_new = later.run.began > (earlier.memory.last_step or failure.time)
-    return is_new and _restarts(earlier, later)
-
-
-def _restarts(earlier: Entry, later: Entry) -> bool:
-    """Whether one launcher, or one job of the scheduler, began both."""
-    ours, theirs = earlier.resources.job, later.resources.job
-    if ours.launcher and ours.launcher == theirs.launcher:
-        return True
-    job_id = later.snapshot and later.snapshot.job_id
-    logs = (*earlier.run.sources, *earlier.run.former_logs)
-    is_same_job = job_id in (earlier.memory.job_id, *(log.job_id for log in logs))
-    return bool(job_id) and is_same_job and ours.anchors in ((), theirs.anchors)
