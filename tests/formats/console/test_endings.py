@@ -110,6 +110,8 @@ def test_exception(exception, outcome, prefix):
         ("Memory access fault by GPU node-2 on address 0x7f.\n", "device_error"),
         ("terminate called\n  what():  CUDA error: an illegal memory access\n", "device_error"),
         ("Loss is nan, stopping training\n", "not_finite"),
+        ("NaN or Inf found in loss. Aborting.\n", "not_finite"),
+        ("NaN values in the gradients, stopping\n", "not_finite"),
         ("train.py: error: unrecognized arguments: --fast\n", "exception"),
         ("[launch.py:321] ['python', 'train.py'] exits with return code = -9\n", "killed"),
         (child_failed(-9), "killed"),

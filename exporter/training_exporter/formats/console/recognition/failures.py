@@ -195,7 +195,8 @@ _GPU_FAULT = CuedRegex(
 )
 _WENT_BAD = (
     r"(?:loss(?: (?:is|was|became) | ?= ?)(?:nan|inf|infinite|not finite)"
-    r"|\b(?:nan|inf|non-finite) (?:in )?(?:loss|gradients?|detected|encountered))\b"
+    r"|\b(?:nans?|infs?|non-finite)(?: values?)?(?: found)? (?:in (?:the )?)?"
+    r"(?:loss|gradients?|detected|encountered))\b"
 )
 _STOPPING = (
     r"(?:stop(?:ping|ped)?|exit(?:ing)?|abort(?:ing|ed)?|terminat(?:ed?|ing)|ending)"
