@@ -41,6 +41,20 @@ def choose_leads(entries: Sequence[Entry]) -> list[Entry]:
     return changed
 
 
+def pass_restarts_to_leads(entries: Sequence[Entry]) -> None:
+    """One that knows no failure is dropped, as its lead counts the same launch."""
+    untold = [one for one in entries if one.memory.lead and one.memory.unannounced]
+    by_key = {readable_name(one.run.key): one for one in entries} if untold else {}
+    for entry in untold:
+        known, restart = entry.memory.lead, entry.memory.unannounced
+        entry.memory = replace(entry.memory, unannounced=None)
+        if known and restart and restart.cause and (lead := by_key.get(known.run)):
+            theirs = lead.memory
+            has_told = theirs.restart and theirs.restart.time > restart.time
+            if not (has_told or (theirs.unannounced and theirs.unannounced.cause)):
+                lead.memory = replace(theirs, unannounced=restart)
+
+
 def _still_follows(entry: Entry, known: Lead, lead: Entry | None) -> bool:
     job, gone_at = entry.resources.job, entry.memory.gone_at
     if gone_at:  # It may have been one task of several, and have ended alone.
@@ -63,15 +77,10 @@ def _leads_in_job(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Lead | None
     # srun writes the output of tasks that are not its children.
     is_one_step = len(heads) == 2 and any(one.resources.job.has_only_launcher for one in entries)
 
-    def precedence(entry: Entry) -> tuple[bool, bool, bool, bool, str]:
-        run = entry.run
-        return (
-            run.is_candidate,
-            not run.has_steps,
-            not run.has_loss,
-            points[entry] < enough,
-            run.key,
-        )
+    def precedence(entry: Entry) -> tuple[object, ...]:
+        run, has_told = entry.run, entry.memory.restart is not None
+        lacks = run.is_candidate, not run.has_steps, not has_told, not run.has_loss
+        return *lacks, points[entry] < enough, run.key
 
     leading: list[Entry] = []
     for entry in sorted(entries, key=precedence):

@@ -16,7 +16,7 @@ from training_exporter.engine.attempts import supersede_earlier_attempts
 from training_exporter.engine.flight_dumps import FlightDumps
 from training_exporter.engine.grouping import Grouper
 from training_exporter.engine.investigation import Context, Investigator
-from training_exporter.engine.leads import choose_leads
+from training_exporter.engine.leads import choose_leads, pass_restarts_to_leads
 from training_exporter.engine.process_link import Machine, ProcessLink, logs_by_process
 from training_exporter.engine.profile_watch import ProfileWatch
 from training_exporter.engine.rank_watch import RankWatch
@@ -203,6 +203,7 @@ class Pipeline:
             led = choose_leads(entries)
             self._needs_grouping |= bool(led)
             self.registry.mark_stale([*led, *supersede_earlier_attempts(entries, now)])
+            pass_restarts_to_leads(entries)
         self._needs_grouping |= owners != logs_by_process(entries)
         self._note_authors(now)
         self._regroup(now)

@@ -15,6 +15,7 @@ from training_exporter.runs.judging.resources import Resources
 from training_exporter.runs.run import Run
 
 _LONGEST_START = 1_800.0
+_LEAD_IS_KNOWN = 8.0  # By then a new run has been linked to its processes, and so have its peers.
 
 
 def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: float) -> RunMemory:
@@ -124,6 +125,8 @@ def _announced(memory: RunMemory, facts: Evidence, state: State, now: float) -> 
         return memory
     if state is State.CRASHED:
         return replace(memory, unannounced=None)
+    if memory.lead or now < (memory.alive_since or 0) + _LEAD_IS_KNOWN:
+        return memory
     # Steps that were read late seem to follow the failure, though the next launch made none.
     has_failed_again = facts.failure is not None and facts.failure.state is State.CRASHED
     has_stepped = (facts.last_step or 0) > restart.time and not has_failed_again

@@ -40,7 +40,8 @@ def review(
     memory = after_process_facts(memory, run, resources, now)
     facts = gather(run, merged, resources, memory, now)
     if memory.gone_at and facts.last_own_sign > memory.gone_at:
-        memory = replace(memory, gone_at=None, exit=None, lead=None)
+        lead = None if facts.last_kept_sign > memory.gone_at else memory.lead
+        memory = replace(memory, gone_at=None, exit=None, lead=lead)
     if memory.alive_since is None and (facts.seen_alive or _was_caught_young(memory, now)):
         memory = replace(memory, alive_since=now)
     elif facts.is_a_copy and now - (memory.alive_since or -inf) < _COPYING_SECONDS:
@@ -64,7 +65,6 @@ def review(
     if memory.is_other_rank or (is_candidate and not _is_worth_showing(facts, verdict)):
         return Review(None, memory, verdict.review_at)
     if memory.lead:
-        memory = replace(memory, restart=None)
         verdict = _left_to_lead(verdict, facts)
     archive_at = max(facts.last_output, verdict.since or 0) + DAY
     snapshot = describe(run, resources, memory, merged, facts, verdict, now >= archive_at, now)
