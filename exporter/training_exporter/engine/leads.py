@@ -42,17 +42,19 @@ def choose_leads(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def pass_restarts_to_leads(entries: Sequence[Entry]) -> None:
-    """One that knows no failure is dropped, as its lead counts the same launch."""
+    """Each keeps its restart until a lead has told of it, since a new job's lead may change."""
     untold = [one for one in entries if one.memory.lead and one.memory.unannounced]
     by_key = {readable_name(one.run.key): one for one in entries} if untold else {}
     for entry in untold:
         known, restart = entry.memory.lead, entry.memory.unannounced
-        entry.memory = replace(entry.memory, unannounced=None)
-        if known and restart and restart.cause and (lead := by_key.get(known.run)):
-            theirs = lead.memory
-            has_told = theirs.restart and theirs.restart.time > restart.time
-            if not (has_told or (theirs.unannounced and theirs.unannounced.cause)):
-                lead.memory = replace(theirs, unannounced=restart)
+        if not (known and restart and (lead := by_key.get(known.run))):
+            continue
+        told, waiting = lead.memory.restart, lead.memory.unannounced
+        # Without a cause, it is dated by a step and not by the failure.
+        if not lead.is_live or (told and (told.time > restart.time or not restart.cause)):
+            entry.memory = replace(entry.memory, unannounced=None)
+        elif waiting is None or (restart.cause and not waiting.cause):
+            lead.memory = replace(lead.memory, unannounced=restart)
 
 
 def _still_follows(entry: Entry, known: Lead, lead: Entry | None) -> bool:
