@@ -25,7 +25,8 @@ def parse_roots(arguments: Iterable[str], config: Config) -> list[Root]:
     # A file that the config names is read whatever it holds, also when only its folder is given.
     folders = tuple(os.path.join(_absolute(given), "") for _, given in named)
     for name, given in map(_split, config.paths):
-        if _absolute(given).startswith(folders) and os.path.isfile(_absolute(given)):
+        is_inside = (name, given) not in named and _absolute(given).startswith(folders)
+        if is_inside and os.path.isfile(_absolute(given)):
             named.append((name, given))
     for name, given in named:
         path = _absolute(given)
