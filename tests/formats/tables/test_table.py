@@ -167,3 +167,16 @@ def test_a_table_named_for_an_evaluations_loss_holds_no_training_loss(world):
 def test_a_list_of_one_is_its_value():
     table = jsonl({"step": [1], "loss": ["0.5"]}, {"step": [2], "loss": [0.25], "top": [1, 2]})
     assert series(table) == [(1, 0.5), (2, 0.25)]
+
+
+def test_a_label_may_be_a_word_for_a_sum():
+    assert series("pooling,step,loss\nmean,1,0.5\nmean,2,0.25\n") == [(1, 0.5), (2, 0.25)]
+
+
+@pytest.mark.parametrize(
+    ("name", "second"), [("train_val_loss.csv", "lr"), ("test_loss.csv", "val_loss")]
+)
+def test_a_table_of_both_phases_keeps_its_training_loss(world, name, second):
+    world.write(f"a/{name}", f"epoch,loss,{second}\n1,0.9,0.2\n2,0.5,0.1\n")
+    (run,) = world.start().runs.values()
+    assert run.values["loss"].value == 0.5

@@ -83,7 +83,7 @@ class PointReader:
             values.pop(columns.time or "", None)
         if is_evaluated:
             values = _in_phase(values, phase, columns)
-        elif self._is_of_evaluation and not phase and "train" not in "".join(values).lower():
+        elif self._is_of_evaluation and not phase and not any(map(_names_phase, values)):
             values = _in_phase(values, "eval", columns)
         return Point(self._step, time, values, is_beside)
 
@@ -119,6 +119,10 @@ class PointReader:
         self.position = position
         self._is_fractional |= self.counter.counts_epochs and not position.is_integer()
         self._step = self._rows if self._is_fractional else self._earlier_steps + int(position)
+
+
+def _names_phase(tag: str) -> bool:
+    return "train" in tag.lower() or is_evaluation(TagKey("", tag))
 
 
 def _in_phase(values: dict[str, float], phase: str, columns: Columns) -> dict[str, float]:

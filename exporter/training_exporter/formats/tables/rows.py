@@ -19,6 +19,7 @@ _SPACED_NAME = re.compile(r"(?i)(?:(?:train|val|test|eval)[a-z]* (?=loss|acc))?\
 _MAX_DEPTH = 3
 _WRAPPERS = ("metrics", "data", "logs", "values", "scalars", "stats")
 _SUMS = ("total", "totals", "sum", "mean", "average")  # They begin a spreadsheet's last row.
+_IS_LABEL = re.compile(r"\W*[^\W\d]\S*\s*").fullmatch
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
 # As Python prints a tensor, a NumPy number or a list of one, or with a percent sign.
 _DRESSED = re.compile(rf"(?:[\w.]+\()?\[?({_NUMBER})\]?(?:(?:,[^\d]\D.*)?\)| ?%)?", re.IGNORECASE)
@@ -141,6 +142,7 @@ class RowReader:
     def __init__(self) -> None:
         self.header: Header | None = None
         self.last_cell = ""
+        self._is_numbered = False  # Among labels, `total` or `mean` is one more.
 
     def read(self, line: str) -> Row | None:
         if line[0] == "{":
@@ -150,8 +152,9 @@ class RowReader:
             is_data = any(cell_value(cell) is not None for cell in cells)
             self.header = (None if is_data else header_in(line)) or self.header
             return None
-        if cells[0].strip(' "').lower() in _SUMS:
+        if self._is_numbered and cells[0].strip(' "').lower() in _SUMS:
             return None
+        self._is_numbered = not _IS_LABEL(cells[0])
         names = self.header.names
         if any(cell.strip() for cell in cells[len(names) :]):
             raise TooManyCells

@@ -34,7 +34,8 @@ class TableParser:
         self.output = ScalarBuffer()
         self.lines = Lines(settings, "max_record_bytes", self.output)
         self._rows = RowReader()
-        self._points = PointReader(role_of(name.rpartition(".")[0]) is Role.EVAL_LOSS)
+        stem = name.rpartition(".")[0]
+        self._points = PointReader(role_of(stem) is Role.EVAL_LOSS and "train" not in stem.lower())
         self._framework: Framework | None = Framework(framework)
         self._plan: int | None = None
 
