@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from tests.support.console import read
+from tests.support.console import bar, read
 
 ROUNDS = ((10, 0.9), (20, 0.7), (30, 0.5))
 
@@ -140,3 +140,107 @@ def test_the_pixel_loss_comes_before_other_terms(world):
     world.write("a/job.log", rounds("iter: {n} l_g_fea: 2{loss} l_g_pix: {loss}"))
     (run,) = world.start().runs.values()
     assert run.values["loss"].tag == "l_g_pix"
+
+
+@pytest.mark.parametrize(
+    ("template", "tag"),
+    [
+        ("[{n}]\tloss: {loss}\ttop-1: 55.5", "loss"),
+        ("Epoch: [{n}]\tLoss:{loss}\tval-auc:0.9", "loss"),
+        ("[1]\tstep {n}\tloss: {loss}\tgrad-norm: 1.5", "loss"),
+        ("Iter [{n}]\tD-loss:{loss}\tG-loss:1.5", "D-loss"),
+        ("step {n} batch_1 loss: {loss} batch_2 loss: 1.5", "batch_1_loss"),
+    ],
+)
+def test_a_loop_that_only_looks_like_another_kind(template, tag):
+    assert read(rounds(template)).points[tag][-1] == (30, 0.5)
+
+
+def test_rounds_of_other_measurements_are_no_training():
+    assert read(rounds("[{n}]\tread-latency:{loss}")).framework is None
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Current best iteration is:",
+        "Loading a model trained in 2021",
+        "No model was trained.",
+        "Linear probe model trained. acc 0.4",
+        "Early stopping starts epoch 10",
+        "EarlyStopping monitor epoch 6: improved",
+        "NaN values found in gradients, skipping instead of stopping",
+        "Uploading step_10 (loss=0.9)",
+        "Removing old checkpoint epoch_2 (loss 1.9)",
+    ],
+)
+def test_words_that_leave_a_job_going_on(words):
+    before = rounds("epoch 3 step {n} loss {loss}") + words + "\n"
+    log = read(before)
+    assert (log.step, log.outcome, log.launches) == (30, None, 0)
+    assert read(before, "epoch 3 step 40 loss 0.25\n").last() == 0.25
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        rounds("[{n}]\ttraining's l2: {loss}") + "Early stopping, best iteration is:\n",
+        rounds("{n}:\tlearn: {loss}\ttotal: 8ms\tremaining: 5us") + "bestIteration = 20\n",
+        rounds("Epoch {n} loss {loss}") + "Early stopping triggered\n",
+    ],
+)
+@pytest.mark.parametrize("first", [0, 1])
+def test_only_the_last_folds_stop_ends_the_job(fit, first):
+    folds = [f"Fold {first + n}/3\n{fit}" for n in range(3)]
+    assert [read(*folds[:n]).outcome for n in (1, 2, 3)] == [None, None, "finished"]
+
+
+def test_a_second_booster_that_comes_no_further_is_a_new_launch():
+    fit = "Training until validation scores don't improve for 5 rounds\n[9]\ttraining's l2: {}\n"
+    best = "Early stopping, best iteration is:\n[4]\ttraining's l2: 7.5\n"
+    log = read(fit.format(0.9), best, fit.format(0.5))
+    assert (log.last(), log.outcome) == (0.5, None)
+
+
+def test_epochs_after_a_finished_booster_are_a_new_launch():
+    best = "Early stopping, best iteration is:\n[20]\ttraining's l2: 0.7\n"
+    log = read(rounds("[{n}]\ttraining's l2: {loss}"), best, "Epoch 1/9 loss: 2.5\n")
+    assert (log.step, log.planned, log.outcome) == (1, 9, None)
+
+
+QUIET_FIT = "Epoch 1/1\n{0}/{0} - 16s - loss: 0.5\n"
+
+
+def test_the_heading_of_the_next_keras_fit_withdraws_the_finish():
+    assert read(QUIET_FIT.format(8) * 2, "Epoch 1/1\n").outcome is None
+
+
+def test_keras_fits_of_different_lengths_come_to_an_end():
+    log = read(QUIET_FIT.format(8), QUIET_FIT.format(80))
+    assert (log.step, log.planned, log.outcome) == (88, 88, "finished")
+
+
+def test_a_loops_own_heading_gives_the_plan_of_its_keras_fits():
+    log = read(*(f"Epoch {n}/9\n{QUIET_FIT.format(8)}" for n in (1, 2, 3)))
+    assert (log.step, log.planned, log.outcome, log.launches) == (24, 72, None, 0)
+
+
+@pytest.mark.parametrize("rate", [1.776, 1.777])
+@pytest.mark.parametrize(("epoch", "last_bar"), [(10.0, ""), (9.9, bar(4650, 4650))])
+def test_a_trainers_rounded_speed_gives_way_to_better_evidence(rate, epoch, last_bar):
+    totals = f"{{'train_runtime': 2617.9, 'train_steps_per_second': {rate}, 'epoch': {epoch}}}\n"
+    log = read("{'loss': 0.5, 'epoch': 9.68}\n", totals, last_bar + "\n")
+    assert (log.step, log.planned, log.outcome, log.launches) == (4650, 4650, "finished", 0)
+
+
+@pytest.mark.parametrize("template", ["E{n} tr={loss} va=7.5", "epoch {n} | trn {loss} | val 7.5"])
+def test_phases_by_their_short_names(world, template):
+    world.write("a/job.log", rounds(template))
+    (run,) = world.start().runs.values()
+    assert (run.step, run.values["loss"].value) == (30, 0.5)
+
+
+def test_other_folders_called_learn_and_test_stay_two_runs(world):
+    for name in ("learn", "test"):
+        world.job(f"a/{name}").log({"loss": 0.5})
+    assert len(world.start().runs) == 2

@@ -110,6 +110,12 @@ class Emitter:
         self._flush()
         self.step = None
 
+    def correct(self, step: int) -> None:
+        """The last step was an estimate. An ending stands."""
+        self.step, self._progress = step, (step, nan, None)
+        if self.ending:
+            self.emit(self.ending)
+
     def note_activity(self, time: float = nan) -> None:
         self._activity = time
         self.root_cause.note_life()

@@ -37,6 +37,7 @@ class Interpreter:
         self.recent_output = RecentOutput()
         self._last_message = b""
         self._awaits_repeat = False
+        self._first_fold, self._has_folds_left = 1, False  # They outlast a launch: each is one.
         self._outputs: Outputs = Outputs(self.emitter)
         # A banner after a clean finish may only begin a test. Steps or a crash make it a launch.
         self.may_relaunch = False
@@ -88,8 +89,8 @@ class Interpreter:
             self.emitter.record(own.tags, own.values(line), self.emitter.step or 0, nan)
 
     def _read_metric_line(self, layout: LineLayout, line: bytes) -> None:
-        if self._awaits_repeat:
-            self._awaits_repeat = False
+        is_repeat, self._awaits_repeat = self._awaits_repeat and layout.counter == "iter", False
+        if is_repeat:
             return
         time = matching.parse_time(line[layout.time]) if layout.time else nan
         if layout.form is Form.TRAINER_DICT:
@@ -189,6 +190,10 @@ class Interpreter:
             emitter.prove_training(found.framework)
         self.metric_lines.follows_evaluation_heading |= found.is_evaluation
         self._awaits_repeat = found.recalls_step
+        if found.fold:
+            fold, folds = found.fold
+            self._first_fold = min(self._first_fold, fold)
+            self._has_folds_left = fold + 1 - self._first_fold < folds
         if found.is_inference:
             self._inferred_at = emitter.step
         if found.is_start:
@@ -211,7 +216,7 @@ class Interpreter:
         is_cut_short = ending and not found.is_early_stop and self._is_short_of_plan()
         is_setting = found.is_early_stop and emitter.step is None
         is_finish = found.is_finish and not (found.is_timing and ending)
-        is_finish &= not (is_cut_short or is_setting)
+        is_finish &= not (is_cut_short or is_setting or (found.ends_fit and self._has_folds_left))
         if is_finish or (is_over and not (found.may_be_of_epoch and self._epoch() < 2)):
             self.may_relaunch = False
             emitter.finish(text, time, writer)

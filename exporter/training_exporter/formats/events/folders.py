@@ -68,8 +68,9 @@ class EventFolders:
             runs = os.path.dirname(folder)
             return os.path.dirname(runs) if runs != top else top, ""
         parent, name = os.path.split(folder)
-        if name == "test" and (learn := os.path.join(parent, "learn")) in self._folders:
-            return learn, name  # CatBoost's.
+        learn = os.path.join(parent, "learn")
+        if folder.endswith("/catboost_info/test") and learn in self._folders:
+            return learn, name
         owner = parent if self._is_part(folder) else self._main_writer(folder, top)
         if owner is None:
             return folder, ""

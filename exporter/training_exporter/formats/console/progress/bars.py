@@ -20,6 +20,7 @@ _JITTER_STEPS = 2
 BESIDE_STEPS = 2
 _REMEMBERED_SIDE_BARS = 8
 _MAX_TAGS = 1024
+_ESTIMATED = 0.01
 _LIKE_A_FIT = 0.75  # Of the bar before. Held-out data is less.
 
 
@@ -247,6 +248,10 @@ class Bars:
         if layout.nested and layout.purpose is Purpose.UNKNOWN:
             return main if main and is_same_size and main.merit.signs else None
         is_trainings = layout.shows_training or (layout.framework and layout.epoch)
+        if main is None and self._is_trainers_last_draw(position):
+            self._emitter.plan(position.total)
+            self._emitter.correct(position.count)
+            return None
         if self._emitter.has_finished and not (is_same_size or is_trainings):
             return None  # Testing, merging or saving.
         if main is None:
@@ -268,6 +273,12 @@ class Bars:
             self.main.is_proven = True
             return self.main
         return self._replace(main, layout, position)
+
+    def _is_trainers_last_draw(self, position: Position) -> bool:
+        """It follows the last dict, whose rounded speed gave only about that many steps."""
+        is_near = abs(position.count - (self._emitter.step or 0)) <= _ESTIMATED * position.count + 1
+        is_full = position.count == position.total
+        return self.is_single_pass and self._emitter.has_finished and is_full and is_near
 
     def _may_be_validation(self, main: Bar) -> bool:
         """An epoch's loss is often printed after both bars, so it proves little for the shorter."""

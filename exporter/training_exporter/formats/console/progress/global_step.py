@@ -91,6 +91,8 @@ class StepCounter:
         if not (self.per_epoch or self.epoch is not None or self._heading.epoch is not None):
             return self.total
         epochs = self._epochs or self._heading.epochs
+        if self.per_epoch and epochs and epochs == self.epoch and self._heading.first_epoch == 1:
+            return self.offset + self.total  # Earlier epochs may have had other lengths.
         return epochs * self.total if epochs else None
 
     def _start(self, position: Position) -> None:

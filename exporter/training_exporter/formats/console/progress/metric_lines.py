@@ -59,6 +59,7 @@ class MetricLines:
         self._doubted: tuple[LineLayout, bytes, Position] | None = None  # Until a loss follows.
         # Of the lines that have only an epoch for a step:
         self._summed_up: int | None = None  # The last one's epoch.
+        self._is_in_lone_fit = False  # The last heading was `Epoch 1/1`.
         self._headings_close = False  # An epoch's losses come before the line that names it.
         self._loss_key = ""
         self._losses_in_epoch = 0
@@ -279,9 +280,13 @@ class MetricLines:
         self, layout: LineLayout, line: bytes, time: float, has_bar: bool
     ) -> NewLaunch | None:
         epoch, epochs = integer(line, layout.epoch), integer(line, layout.epochs)
-        if epoch == epochs == 1 and self._is_after_fit:
-            epoch = epochs = (self._heading.epoch or 0) + 1
         is_bare_heading = epoch is not None and not layout.tags
+        if is_bare_heading and epoch == epochs == 1 and self._continues_loop_of_fits(time):
+            return None
+        if is_bare_heading:
+            self._is_in_lone_fit = epoch == epochs == 1
+        if self._follows_finished_steps(layout, epoch, epochs):
+            return NewLaunch()
         if layout.rank and (not self.counter or (is_bare_heading and self.counter.epoch is None)):
             rank, front = line[layout.rank], (self._heading.epoch or 0, 0)
             now = self._ranks.get(rank, front) if epoch is None else (epoch, 0)
@@ -341,11 +346,31 @@ class MetricLines:
                 self._awaits_loss = False
         return None
 
-    @property
-    def _is_after_fit(self) -> bool:
+    def _continues_loop_of_fits(self, time: float) -> bool:
         """A loop around Keras's `fit` heads each of its turns with `Epoch 1/1`."""
-        emitter = self._emitter
-        return emitter.framework == "keras" and emitter.has_finished and self._bars.has_moved
+        emitter, heading, bar = self._emitter, self._heading, self._bars.main
+        if not self._is_in_lone_fit:  # Whether the loop has just printed a heading of its own.
+            is_unused = bar.counter.epoch != heading.epoch if bar else emitter.framework is None
+            is_keras = emitter.framework == "keras" or not (emitter.step or emitter.ending)
+            return heading.opens and (heading.epochs or 0) > 1 and is_unused and is_keras
+        if not (bar and emitter.framework == "keras" and emitter.has_finished):
+            return False
+        epoch = (heading.epoch or 0) + 1
+        heading.note(epoch, epoch, opens=True)
+        # Its first step is under way, and a quiet fit shows no other until it is over.
+        emitter.plan(bar.step + (bar.total or 1))
+        if (bar.total or 0) > 1:
+            emitter.advance(bar.step + 1, time)
+        return True
+
+    def _follows_finished_steps(
+        self, layout: LineLayout, epoch: int | None, epochs: int | None
+    ) -> bool:
+        """Whether a first epoch begins after a finish of steps that knew no epochs."""
+        counter = self.counter
+        had_none = counter is not None and counter.epoch is None and self._heading.epoch is None
+        is_first = epoch in (0, 1) and (epochs or 0) > 1 and layout.shows_training
+        return had_none and is_first and self._emitter.has_finished
 
     def _is_told_by_results(self, epoch: int) -> bool:
         """Whether only an evaluation's line says that the counter has been through an epoch."""

@@ -188,8 +188,10 @@ class TrainerDicts:
             return
         self.release()
         left = 0 if bar else self._decay.dicts_left
-        if not (bar or left) and self.step and self._epoch_without_bar == epoch:
-            counted = round(steps / self.step) * self.step  # The dicts came at even intervals.
+        # The dicts came at even intervals, and whole epochs are equally long.
+        parts = self.step if self._epoch_without_bar == epoch else epoch * (epoch % 1 == 0)
+        if parts > 0 and not (bar or left):
+            counted = round(steps / parts) * parts
             steps = counted if abs(counted - steps) < slack else steps
         emitter.plan(round(steps))
         if left:  # An early stop: the speed counts the whole plan.

@@ -32,7 +32,8 @@ _FINISHED = CuedRegex(
     r"|(?:successfully )?(?:finish(?:ed|ing)?|done(?: with)?|completed|end(?: of|ed)?) "
     r"(?:the |all )?(?:model )?(?:train(?:ing)?|fine-?tuning)"
     r"|(?:模型|预|全部)?(?:训练|訓練)(?:全部|已经?)?(?:完成|结束|結束|完毕)|完成(?:模型)?训练"
-    r"|(?:\w+ ){0,2}model (?:is (?=trained and)|was |has been )?trained"
+    r"|(?!no )(?:\w+ )?model trained"
+    r"|(?:the|your) (?:\w+ )?model (?:is|was|has been) trained(?= and sav)"
     r"|successfully trained(?: the)? model"
     r"|entrenamiento (?:completado|finalizado|terminado)"
     r"|treinamento (?:concluído|finalizado)|entraînement terminé|training abgeschlossen"
@@ -56,14 +57,13 @@ _ALL_EPOCHS_DONE = CuedRegex("epochs completed in", r"^\d+ epochs completed in")
 _EARLY = (
     r"(?:\bearly[ -]?stop(?:ping|ped)?|\bstopp(?:ing|ed) (?:training )?early|触发早停(?:机制)?)"
 )
+_AT_OR_AFTER = r"(?:apr[eè]s|[aà]|nach|bei|alla|dopo|en|tras|na|ap[oó]s|pada|di|setelah)"
 # A bare "Stopping training" may as well follow an error, so it needs a good reason beside it.
 _STOPS = CuedRegex(
     "stop|早停|提前|ending train",
     rf"(?:{_AFTER_PREFIX}|[.!] |Training ){_EARLY}[.!！。]*\s*$|早停触发"
     r"|\[early[ -]?stop\] "
-    # The word between may be of any language.
-    rf"|{_AFTER_PREFIX}{_EARLY} (?!patience|counter|every|with|of|in|wait|window|set)"
-    r"[^\W\d]{1,8} (?:\d+ [eé]po|(?:l['a] ?)?[eé]po\w+ \d)"
+    rf"|{_AFTER_PREFIX}{_EARLY} {_AT_OR_AFTER} (?:\d+ [eé]po|(?:l['a] ?)?[eé]po\w+ \d)"
     r"|提前(?:[停终]止|结束)(?:训练)?\W*$|早停于|轮早停|早停[:：] ?(?:验证|连续)"
     rf"|{_EARLY}(?: \(patience ?=? ?\d+\)\W*$|\] stop)"
     rf"|{_EARLY}(?:(?: was| is)? (?:triggered|activated|reached|due to|because|as|since)\b"
@@ -75,7 +75,12 @@ _STOPS = CuedRegex(
     r"|\bStop(?:ping)? training (?:due to|because|as|on) .{0,40}(?:max_|improve|patience|best)"
     r"|\bTraining stopped\W{1,3}(?:due to |by )?(?:early[ -]stop|no improvement)",
 )
-_BEST_FOLLOWS = CuedRegex("best iteration", r"Best iteration(?: is)?:\s*$")
+# LightGBM and XGBoost, and then CatBoost.
+_BEST_FOLLOWS = CuedRegex("best iteration", r"stopping[.,] best iteration(?: is)?:\s*$")
+_LAST_ROUND = CuedRegex(
+    "bestiteration = |remaining: 0us", r"^bestIteration = \d|\tremaining: 0us\s*$"
+)
+_FOLD = CuedRegex("fold", r"\bfold\W{0,3}(\d{1,3}) ?(?:/|of) ?(\d{1,3})\b")
 _NO_STOP = re.compile(
     r"\b(?:if|will|would|is on|enabled)\b|[若如则将]"
     r"|\b(?:no|not|without|with|us(?:e|ing)) early|[(=][\"']",
@@ -88,12 +93,13 @@ _TOTAL_TIME = CuedRegex(
 _LIMIT = r"max(?:imum)?[ _](?:number of )?(?:train(?:ing)?[ _])?(?:steps|iter(?:ation)?s|epochs)"
 # Scripts also print these after one epoch or one file, or in a `finally`.
 _SIGNS_OFF = CuedRegex(
-    "done|finish|complete|time|took|final|end|reached|achieved|完成|结束|耗时|用时|总时",
+    "done|finish|complete|time|took|final|end|reached|achieved|trained|完成|结束|耗时|用时|总时",
     r"(?:^[\W\d]{0,60}|(?:\]| -|INFO(?::[\w.]+)?):? {0,4}\W{0,12})"
     r"(?:(?:all )?(?:(?:job|task|run|experiment|script|pipeline|fit)s? |全部|实验)?"
     r"(?:done(?: solving)?|finish(?:ed)?|completed?|完成|the end)(?: (?:all (?:\d+ )?|\d+ )epochs)?"
     r"(?: successfully)?(?:\W*$|[.!,:\] —-]{2,4}(?:best|total|final|results|model|saved)"
     r"| (?:in |\()\d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
+    r"|(?:(?:the|your) )?model (?:was|has been) trained(?: successfully)?\W*$"
     r"|all done! |target (?:loss|acc\w*) .{0,24}(?:reached|achieved)"
     r"|(?:(?:job|run|experiment|script) )?(?:done|finished|completed|ended)(?: at| on|:)"
     r" [\w /-]{0,24}\d:\d\d|loss for final step"
@@ -140,7 +146,7 @@ _EVALUATING = CuedRegex(
     r"(?:evaluati(?:ng|on)|validati(?:ng|on)|testing|开始(?:验证|测试|评估))(?: [a-z ]{1,30})?\W*$",
 )
 _EXITED_WELL = CuedRegex(IDE_EXIT_CUES, rf"{IDE_EXIT}(\d+)\s*$")
-_ENDS = (_ALL_EPOCHS_DONE, _TOTAL_TIME, _BEST_FOLLOWS)
+_ENDS = (_ALL_EPOCHS_DONE, _TOTAL_TIME, _BEST_FOLLOWS, _LAST_ROUND)
 _TIME_LEFT = re.compile(r"\beta\W{1,3}(?:(\d{1,4}) days?, )?(\d{1,4}):(\d\d):\d\d", re.IGNORECASE)
 _EPOCHS = CuedRegex("num epochs", r"Num Epochs = (\d{1,9})")
 _MAX_EPOCHS = CuedRegex("max_epochs", r"\bmax_epochs ?= ?(\d{1,9})\b")
@@ -172,6 +178,7 @@ PATTERNS = (
     _EVALUATING,
     _STOPS,
     *_ENDS,
+    _FOLD,
     _EPOCHS,
     _MAX_EPOCHS,
     _PLAN,
@@ -186,6 +193,8 @@ class Announcement:
     is_start: bool = False  # Perhaps of a launch, perhaps only of an epoch.
     is_finish: bool = False
     is_early_stop: bool = False
+    ends_fit: bool = False  # A finish of one model, of which a job may fit several.
+    fold: tuple[int, int] | None = None  # Which, of how many.
     is_sign_off: bool = False  # A finish, but only where training could be over.
     may_be_of_epoch: bool = False  # A sign-off that is as often printed after each epoch.
     is_timing: bool = False  # A finish that says no more than how long it took.
@@ -210,6 +219,9 @@ def read_announcement(text: str) -> Announcement:
         found.is_sign_off = found.may_be_of_epoch = True
     found.is_timing = _matches(_TOTAL_TIME, text)
     found.recalls_step = _matches(_BEST_FOLLOWS, text)
+    found.ends_fit = found.is_early_stop or found.recalls_step or _matches(_LAST_ROUND, text)
+    if fold := _FOLD.search(text):
+        found.fold = int(fold[1]), int(fold[2])
     found.is_inference = _matches(_INFERRING, text)
     found.is_evaluation = _matches(_EVALUATING, text)
     found.planned_steps = _number(_PLAN, text)

@@ -346,19 +346,24 @@ _DEEPSPEED = Dialect(
 
 # LightGBM, XGBoost and CatBoost print a round, and then each data set's metrics.
 _SET_AND_METRIC = re.compile(
-    r"\t(?P<set>[\w ]{1,40}?)(?:'s |-)(?P<metric>[\w@.-]{1,40}): ?"
+    r"\t(?P<set>[\w ]{1,40}?)(?:(?P<owns>'s )|-)(?P<metric>[\w@.-]{1,40}):(?(owns) )"
     r"(?P<value>-?(?:0+\.?0*(?:e[-+]0+)?|nan|inf))",
     re.IGNORECASE,
 )
 _BOOSTED_LOSS = re.compile(
-    r"l0|r?msl?e|map?e|\w*loss|huber|fair|quantile|poisson|gamma|tweedie|cross_entropy"
+    r"l0|r?msl?e|map?e|\w+loss|huber|fair|quantile|poisson|gamma|tweedie|cross_entropy"
     r"|[\w-]*nloglik.*",
     re.IGNORECASE,
 )
+_XGBOOST_METRIC = re.compile(rf"{_BOOSTED_LOSS.pattern}|(?:auc|m?error|ndcg|map|pre)\S*")
 
 
 def _read_boosting(match: re.Match[str]) -> Draft | None:
     pairs = list(_SET_AND_METRIC.finditer(match.string, match.end()))
+    # Hand-written loops also put tabs between names with a hyphen.
+    is_known = any(pair["owns"] or _XGBOOST_METRIC.fullmatch(pair["metric"]) for pair in pairs)
+    if not is_known or len(pairs) != match.string.rstrip().count("\t", match.end()):
+        return None
     metrics = len({pair["metric"] for pair in pairs})
     draft = Draft(step=match.span(1), counter="iter", shows_training=True)
     for at, pair in enumerate(pairs):
@@ -370,8 +375,9 @@ def _read_boosting(match: re.Match[str]) -> Draft | None:
             draft.values.append(Value(role, pair.span("value")))
         else:
             digits = key_digits(pair[0][: pair.end("metric") - pair.start()], pair.start())
-            draft.values.append(Value(f"{pair['set']}-{pair['metric']}", pair.span(3), 1.0, digits))
-    return draft if pairs else None
+            tag = f"{pair['set']}-{pair['metric']}"
+            draft.values.append(Value(tag, pair.span("value"), 1.0, digits))
+    return draft
 
 
 def _read_catboost(match: re.Match[str]) -> Draft:
@@ -387,9 +393,7 @@ _BOOSTING = Dialect(
             _read_catboost
         ),
     },
-    finished=CuedRegex(
-        "bestiteration = |remaining: 0us", r"^bestIteration = \d|\tremaining: 0us\s*$"
-    ),
+    launch=CuedRegex("training until validation scores|will train until "),
 )
 
 

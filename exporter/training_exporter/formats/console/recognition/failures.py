@@ -204,7 +204,8 @@ _STOPPING = (
 )
 _GAVE_UP = CuedRegex(
     "stop|exit|abort|terminat|ending|止训练|训练终止",
-    rf"{_WENT_BAD}[^|]{{0,48}}?[\s,.!;]{_STOPPING}\W*(?:tensor\(.*)?$"
+    rf"{_WENT_BAD}[^|]{{0,48}}?(?<!instead of)(?<! not)(?<!without)[\s,.!;]{_STOPPING}"
+    r"\W*(?:tensor\(.*)?$"
     rf"|(?:^\W*|[\]|:-] +|Training ){_STOPPING}(?:[:,]| due to| because(?: of)?)"
     rf" (?:a |the )?{_WENT_BAD}"
     r"|^(?!.*[若如则将]).*[为到现] ?(?:nan|inf)\b.{0,16}(?:[停终中]止训练|训练终止)"

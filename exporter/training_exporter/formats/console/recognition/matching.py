@@ -19,7 +19,7 @@ _OWN_WORD = r"epoch|step|iter|batch|(?:train|test|e?val(?:id)?)(?:ing|ation)?\b(
 _NAMED = (
     r"\[(?:rank|default)\s?\d+\]:?|\[[\w@.-]{1,80},\d+\]<std(?:out|err)>:"
     r"|\([\w.]{1,60}(?: [\w.]{1,30})? pid=\d+[^)]{0,60}\)|\[pod/[\w./-]{1,200}\]"
-    rf"|(?:\d{{1,4}}:(?!\t)|(?!{_OWN_WORD})[a-z][\w-]{{0,40}}(?:[-_]\d+| ) +\|)"
+    rf"|(?:\d{{1,4}}:(?!\t(?:learn|test): )|(?!{_OWN_WORD})[a-z][\w-]{{0,40}}(?:[-_]\d+| ) +\|)"
     r"(?=\s)(?! -?(?:\d+\.\d|nan))"
 )
 # pdsh's host. A line of values may begin so too, as with `ep3:`.

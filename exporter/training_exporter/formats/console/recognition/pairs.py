@@ -97,8 +97,18 @@ _HISTORY = re.compile(
     re.IGNORECASE,
 )
 _QUALIFIER = re.compile(r"(?i)(?<=loss)[(\[](?!nan|inf)([a-z]{2,12})[)\]]")  # `loss(kd)=0.1`
-_JOINED_COUNTER = re.compile(  # `it.110`, `epoch_3`, but no file's name.
-    rf"(?<![^\s\[(|])(it|ep|{_COUNTER})[._](?=0+(?:/0+)?[\s:,\])|])", re.IGNORECASE
+_DOTTED_COUNTER = re.compile(  # `it.110`
+    rf"(?<![^\s\[(|])(it|ep|{_COUNTER})\.(?=0+(?:/0+)?[\s:,\])|])", re.IGNORECASE
+)
+# `epoch_3` counts where it opens the line. Later, it names a checkpoint or a value.
+_JOINED_COUNTERS = re.compile(
+    rf"(?:[^0]{{0,120}}?[\[\]|>-])??\W{{0,8}}(?:(?:it|ep|{_COUNTER})_0+(?:/0+)?[\s:,\[\])|]+)+",
+    re.IGNORECASE,
+)
+# `tr=0.4 va=0.6`. Alone, either may stand for anything.
+_SHORT_PHASES = re.compile(
+    r"(?<![\w/])(tr|trn)[:= ]{1,2}(?:0+\.0|nan|inf)[^ ,|]*[ ,|]+(va|vl|val|te|tst|test|dev)[:= ]",
+    re.IGNORECASE,
 )
 _RANGE_START = re.compile(r"(?<=batch \[)0+-(?=0+\])", re.IGNORECASE)
 _EPOCH_TWICE = re.compile(r"epoch 0+ \(0+/0+\):\s*$", re.IGNORECASE)  # A heading.
@@ -146,7 +156,9 @@ def read_pairs(text: str, start: int = 0, end: int | None = None) -> Draft:
 
 def add_pairs(draft: Draft, text: str, start: int, end: int) -> None:
     quiet = _NOISE.sub(lambda match: "|" * len(match[0]), text[start:end])
-    quiet = _JOINED_COUNTER.sub(r"\1 ", quiet)
+    quiet = _DOTTED_COUNTER.sub(r"\1 ", quiet)
+    if joined := _JOINED_COUNTERS.match(quiet):
+        quiet = joined[0].replace("_0", " 0") + quiet[joined.end() :]
     if "0.0" not in quiet and _DECIMAL_COMMA.search(quiet):
         draft.has_decimal_comma, quiet = True, re.sub(r"(?<![0,])(0+),(?=0)", r"\1.", quiet)
     if len(_QUALIFIER.findall(quiet)) > 1:
@@ -176,6 +188,8 @@ class _PairReader:
         self._evaluating = False  # A phase word holds until the next: "Val Loss: 1, Acc: 2".
         self._seen: set[str] = set()
         self._has_bare_fraction = False
+        phases = _SHORT_PHASES.search(text)
+        self._spelt_out = {phases.start(1): "train", phases.start(2): "val"} if phases else {}
 
     def read(self, start: int, end: int) -> None:
         if both := _EPOCH_AND_BATCH.search(self._text, start, end):
@@ -240,7 +254,7 @@ class _PairReader:
         assert joint  # Every part is optional.
         key = (joint["key"] or "")[::-1].rpartition(". ")[2].lstrip("-/. ")[-_MAX_KEY_CHARS:]
         key_start = match.start() - joint.start("key") - len(key)
-        key = key.removesuffix(" is")  # "loss is: 2.5"
+        key = self._spelt_out.get(key_start) or key.removesuffix(" is")  # "loss is: 2.5"
         unit = (match["unit"] or (joint["unit"] or "")[::-1]).strip().lower()
         if not key and joint["unit"] and not match["unit"]:  # "(loss) 2.5"
             key, key_start, unit = joint["unit"][::-1], match.start() - joint.end("unit"), ""
