@@ -244,3 +244,11 @@ def test_other_folders_called_learn_and_test_stay_two_runs(world):
     for name in ("learn", "test"):
         world.job(f"a/{name}").log({"loss": 0.5})
     assert len(world.start().runs) == 2
+
+
+@pytest.mark.parametrize("words", [1, 2, 3, 4])
+def test_a_traceback_that_the_terminal_wrapped(words):
+    *head, rest = "Traceback (most recent call last):".split(" ", words)
+    wrapped = f'{" ".join(head)} \n{rest}\n  File \n"job.py", \nline 9, in <module>\n    main()\n'
+    error = "PermissionError: [Errno 13] Permission denied: 'D:/ru\nns/a'\n"
+    assert read(rounds("step {n} loss {loss}"), wrapped, error).outcome == "exception"

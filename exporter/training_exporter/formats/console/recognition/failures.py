@@ -250,7 +250,10 @@ _FATAL_LINES: tuple[tuple[CuedRegex, Failure | None], ...] = (
 
 
 # The parts of a traceback.
-HEADER = CuedRegex("traceback (most", r"Traceback \(most recent call last\)")
+HEADER = CuedRegex(  # PowerShell wraps stderr at any word.
+    "traceback (most|last):",
+    r"Traceback \(most recent call last\)|^(?:(?:(?:\(most )?recent )?call )?last\):\s*$",
+)
 FRAME = CuedRegex(  # Python's own, and Rich's.
     'file "|│ /',
     r'(?:File "|^│ (?=/\S+\.py:\d+ in ))(?P<path>[^"]{1,400}?)(?:", line |:)(?P<line>\d+)'
