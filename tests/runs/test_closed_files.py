@@ -6,7 +6,7 @@ from unittest.mock import patch
 import pytest
 
 from tests.support.scripts import has_exit_status
-from tests.support.world import log_lines
+from tests.support.world import TRACEBACK, log_lines
 from training_exporter.files.disk import Mounts
 
 pytestmark = has_exit_status
@@ -20,10 +20,10 @@ def world(audience):
 
 @pytest.fixture
 def start(world, scripts):
-    def start(*arguments, folder="a", console="../terminal"):
+    def start(*arguments, folder="a", console="../terminal", program="job.py"):
         (world.root / folder).mkdir(exist_ok=True)
-        job = scripts.start(console, *arguments).do(f"os.chdir({str(world.root / folder)!r})")
-        job.load_framework()
+        job = scripts.start(console, *arguments, program=program)
+        job.do(f"os.chdir({str(world.root / folder)!r})").load_framework()
         world.wait(5).wait(5)
         return job
 
@@ -79,6 +79,47 @@ def test_it_is_not_guessed_between_two_jobs(world, start):
     for job in jobs:
         job.do("sys.exit(0)")
     assert told_after_the_threshold(world) == [("a/out/exp", "stalled")]
+
+
+def test_the_survivor_of_two_jobs_is_not_presumed(world, start):
+    ours, other = start(), start()
+    write(world, range(1, 15))
+    world.write("a/out/exp/log.txt", log_lines([15]))
+    ours.signal(signal.SIGKILL)
+    world.told_within()
+    other.do("sys.exit(0)")
+    assert told_after_the_threshold(world) == [("a/out/exp", "stalled")]
+
+
+def test_a_notebook_in_the_same_folder_may_be_the_writer(world, start):
+    _, other = start(program="ipykernel_launcher.py"), start()
+    write(world, range(1, 15))
+    other.do("sys.exit(0)")
+    assert world.told_within() == []
+
+
+def test_a_presumed_success_does_not_overrule_an_error_in_the_file(world, start):
+    other = start()
+    write(world, range(1, 15))
+    world.write("a/out/exp/log.txt", TRACEBACK)
+    other.do("sys.exit(0)")
+    assert world.told_within() == [("a/out/exp", "crashed")]
+
+
+@pytest.mark.parametrize("prints_steps", [True, False])
+@pytest.mark.parametrize("name", ["log.txt", "results.csv"])
+def test_a_wrong_guess_hides_no_crash_of_that_job(world, start, name, prints_steps):
+    job = start(console="a/z/nohup.out").say("loading\n")
+    is_table = name.endswith(".csv")
+    world.write(f"a/copy/{name}", "step,train_loss\n" * is_table)
+    for step in range(1, 60):
+        world.write(f"a/copy/{name}", f"{step},{1 / step:.4f}\n" if is_table else log_lines([step]))
+        if step < 20 and prints_steps:
+            job.say(f"step {step} | loss {5 + 1 / step:.4f}\n")
+        elif step == 20:
+            job.do("1 / 0")
+        world.wait(3)
+    assert (world.told_within(), world.restarts_told) == ([("a/z", "crashed")], set())
 
 
 def test_a_trainer_in_another_folder_is_not_its_job(world, start):

@@ -62,7 +62,7 @@ class Torchrun:
         for _ in range(steps):
             self.step += 1
             for rank in set(self.writers).intersection(with_loss):
-                self._log(rank, 1 + 1 / self.step + rank * (self.step % 3) / 50)
+                self.log(rank, 1 + 1 / self.step + rank * (self.step % 3) / 50)
             self.tell(0, f"print('step {self.step} loss {1 + 1 / self.step:.4f}')")
             self.world.wait(2)
         return self
@@ -112,7 +112,7 @@ class Torchrun:
         self.events[rank] = EventWriter(path, self.world.now, host=host, pid=pid)
         self.world.touch(self.events[rank].path)
 
-    def _log(self, rank, loss):
+    def log(self, rank, loss):
         if writer := self.events.get(rank):
             writer.scalars(self.step, self.world.now, {"train/loss": loss})
         else:
@@ -138,6 +138,49 @@ def test_the_rank_that_logs_the_loss_names_the_run_and_it_has_all_ranks(world, s
     assert world.states == {f"a/runs/{rank}": "running"}
     entry = world.exporter.pipeline.registry.by_key[str(job.path(rank))]
     assert len(entry.resources.job.pids) == 3
+
+
+def test_a_rank_that_logs_only_zeros_does_not_lead(world, scripts):
+    job = Torchrun(world, scripts, "a/runs/{1}")
+    for _ in range(15):
+        job.train(1, with_loss=[1]).log(0, 0.0)
+    assert world.states == {"a/runs/1": "running"}
+
+
+@pytest.mark.parametrize(("broken", "shown"), [([1], {"0", "1"}), ([0, 1], {"0"})])
+def test_a_rank_is_shown_for_a_nan_that_the_lead_lacks(world, scripts, broken, shown):
+    job = Torchrun(world, scripts, "a/runs/{1}").train(15)
+    for _ in range(10):
+        job.train(1, with_loss={0, 1}.difference(broken))
+        for rank in broken:
+            job.log(rank, float("nan"))
+    assert set(world.runs) == {f"a/runs/{rank}" for rank in shown}
+    assert world.runs[f"a/runs/{broken[0]}"].incidents[0].kind.value == "loss_not_finite"
+    job.finish()
+    assert world.told_within() == [("a/runs/0", "finished")]
+
+
+@pytest.mark.parametrize(
+    ("end", "state"), [("", "stalled"), ("ranks[1].kill(); ranks[1].wait()", "crashed")]
+)
+def test_a_rank_that_fails_while_the_lead_goes_on_is_told(world, scripts, end, state):
+    job = Torchrun(world, scripts, "a/runs/{1}").train(15)
+    job.launcher.do(end)
+    for _ in range(20):
+        job.train(1, with_loss=[0]).world.wait(20)
+    assert world.told_within() == [("a/runs/1", state)]
+
+
+@pytest.mark.parametrize("failed", ["x", "y"])
+def test_two_steps_of_one_allocation_stay_apart(world, scripts, failed):
+    steps = {one: scripts.start(f"a/{one}.log", program="srun", SLURM_JOB_ID="7") for one in "xy"}
+    for step in range(1, 15):
+        steps["x"].train([step])
+        steps["y"].say(log_lines([step]))
+    for name, step in steps.items():
+        step.do("1 / 0" if name == failed else "sys.exit(0)")
+    told = {(f"a/{name}", "crashed" if name == failed else "finished") for name in steps}
+    assert set(world.told_within()) == told
 
 
 def test_an_error_that_only_another_ranks_log_holds_is_told(world, scripts):
@@ -212,6 +255,16 @@ def test_a_requeued_job_that_begins_a_new_folder_is_no_crash(world):
     job.train(10, gap=200)
     assert (world.told_within(), world.restarts_told) == ([], {"a/runs/2"})
     assert world.states == {"a/runs/1": "inactive", "a/runs/2": "running"}
+
+
+def test_the_next_trial_in_an_allocation_is_no_restart(world, scripts):
+    for trial, end in enumerate(("1 / 0", "sys.exit(0)")):
+        job = scripts.start(f"a/{trial}.out", SLURM_JOB_ID="7").load_framework()
+        world.train_with_events(f"a/runs/{trial}", job, range(1, 15))
+        job.do(end)
+        world.wait(1)
+    assert world.told_within() == [("a/runs/0", "crashed"), ("a/runs/1", "finished")]
+    assert not world.restarts_told
 
 
 class Writers:
@@ -300,6 +353,21 @@ def test_a_trial_whose_log_is_closed_after_its_error_is_told(world, scripts, fai
     writers.train(12, {good: 1}, gap=10).job.do("sys.exit(0)")
     assert world.told_within()[0] == (f"a/t/{failed}", "crashed")
     assert world.states[f"a/t/{going}"] == "finished"
+
+
+def test_a_trial_can_stall_just_after_its_lead_was_superseded(world, scripts):
+    writers = Writers(world, scripts).open("a/1", "a/2").train(15, {"a/1": 1, "a/2": 1})
+    writers.open("a/3").train(10, {"a/2": 1, "a/3": 1}).train(20, {"a/3": 1}, gap=20)
+    assert world.told_within() == [("a/2", "stalled")]
+
+
+def test_a_hang_just_after_the_lead_has_finished_is_told(world, scripts):
+    first, second = "a/1-pretrain.log", "a/2-tune.log"
+    writers = Writers(world, scripts, "../terminal").open(first, second).train(60, {first: 1})
+    writers.job.do(f"print('Training completed.', file=logs[{first!r}])")
+    world.touch(world.root / first)
+    writers.train(10, {second: 1})
+    assert world.told_within(500) == [("a/1-pretrain", "finished"), ("a/2-tune", "stalled")]
 
 
 def test_folds_that_each_write_two_runs_are_told_of_once(world, scripts):

@@ -32,6 +32,7 @@ class Place(NamedTuple):
     owner: int | None
     is_local: bool  # No other machine writes there.
     stepped_at: float
+    now: float
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 
+from training_exporter.core.vocabulary import Cause, Reason
 from training_exporter.engine.registry import Entry
 from training_exporter.runs.judging.endings import SAME_MOMENT, last_sign_of_life
 
@@ -44,4 +45,15 @@ def _share_a_restarter(earlier: Entry, later: Entry) -> bool:
     job_id = later.snapshot and later.snapshot.job_id
     logs = (*earlier.run.sources, *earlier.run.former_logs)
     is_same_job = job_id in (earlier.memory.job_id, *(log.job_id for log in logs))
-    return bool(job_id) and is_same_job and ours.anchors in ((), theirs.anchors)
+    is_free = ours.anchors in ((), theirs.anchors)
+    return bool(job_id) and is_same_job and is_free and _was_requeued(earlier, later)
+
+
+def _was_requeued(earlier: Entry, later: Entry) -> bool:
+    """Otherwise the job's script has gone on to its next trial."""
+    failure = earlier.memory.failure or earlier.memory.unannounced
+    return (
+        (failure is not None and failure.cause is Cause.PREEMPTED)
+        or earlier.memory.reason is Reason.AWAITING_RESTART
+        or later.resources.job.restarts > earlier.resources.job.restarts
+    )

@@ -98,7 +98,7 @@ class ProcessLink:
             entry.awaits_link = False
         self._hand_over_candidates(entries, now)
         mounts = cache(Mounts)
-        clues = {entry.run.key: self._clues(entry, mounts) for entry in _worth_linking(entries)}
+        clues = {one.run.key: self._clues(one, mounts, now) for one in _worth_linking(entries)}
         processes = self._machine.processes
         jobs = processes.look(clues) if processes else {}
         self.card_use = self._machine.find_card_use(jobs)
@@ -129,7 +129,8 @@ class ProcessLink:
                         (self.card_use.models.get(card, "") for card in cards), known.card_model
                     ),
                 )
-            if own := [by_real_path[file] for file in job.console_files if file in by_real_path]:
+            consoles = () if job.is_presumed else job.console_files  # They may be another run's.
+            if own := [by_real_path[file] for file in consoles if file in by_real_path]:
                 entry.memory = replace(entry.memory, logs=tuple(sorted(own)))
         return changed
 
@@ -149,7 +150,7 @@ class ProcessLink:
                         memory, anchors=candidate.anchors, anchored_at=now, gone_at=None, exit=None
                     )
 
-    def _clues(self, entry: Entry, mounts: Callable[[], Mounts]) -> JobClues:
+    def _clues(self, entry: Entry, mounts: Callable[[], Mounts], now: float) -> JobClues:
         is_known = entry.memory.anchors or entry.memory.gone_at or entry.run.consoles
         sources = entry.run.kept_sources if is_known else entry.run.step_sources
         paths = [path for source in sources for path in source.paths[-_NEWEST_FILES:]]
@@ -162,7 +163,8 @@ class ProcessLink:
         is_claimed = entry.memory.anchors or entry.run.records or any(one.pid for one in names)
         if is_stepping and entry.memory.state is State.RUNNING and not is_claimed:
             path = self._real(entry.run.key)
-            place = Place(path, sources[0].owner, not mounts().remote_mount_of(path), stepped_at)
+            is_local = not mounts().remote_mount_of(path)
+            place = Place(path, sources[0].owner, is_local, stepped_at, now)
         return JobClues(
             commands=tuple(command for _, command in going),
             recorded_logs=frozenset(self._real(log) for log, _ in going if log),

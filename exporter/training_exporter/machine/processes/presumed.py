@@ -13,6 +13,8 @@ from training_exporter.machine.processes.identity import Identities
 from training_exporter.machine.processes.roles import ProcessRole, is_notebook_kernel
 from training_exporter.machine.processes.tree import launcher_of
 
+_READ_LATE = 3.0
+
 
 class _Trainer(NamedTuple):
     process: Process
@@ -21,13 +23,26 @@ class _Trainer(NamedTuple):
     paths: frozenset[str]  # and the same as absolute paths.
 
 
+class Guess(NamedTuple):
+    processes: set[Process]
+    made_at: float
+
+    def has_held(self, place: Place) -> bool:
+        """A step must follow it: of two jobs, the writer may just have died."""
+        return place.stepped_at > self.made_at + _READ_LATE
+
+
 class PresumedWriters:
     """For one look. It never guesses between two jobs."""
 
     def __init__(self, cache: ProcessCache, identities: Identities) -> None:
         self._cache, self._identities = cache, identities
 
-    def of(self, place: Place) -> set[Process]:
+    def guess(self, place: Place, earlier: Guess | None) -> Guess:
+        found = self._of(place)
+        return earlier if earlier and earlier.processes == found else Guess(found, place.now)
+
+    def _of(self, place: Place) -> set[Process]:
         path, name = place.path, os.path.splitext(os.path.basename(place.path))[0]
         above = [one for one in self._trainers if place.is_local and is_within(path, one.folder)]
         for trainers in (
@@ -36,8 +51,12 @@ class PresumedWriters:
             [one for one in above if one.folder != "/"],
         ):
             if jobs := self._jobs([one.process for one in trainers], place):
-                return jobs[0] if len(jobs) == 1 else set()
+                return jobs[0] if len(jobs) == 1 and not self._is_notebook(jobs[0]) else set()
         return set()
+
+    def _is_notebook(self, job: set[Process]) -> bool:
+        """It may well be the writer, but outlives its cells."""
+        return any(is_notebook_kernel(self._cache.procfs.arguments(one.pid)) for one in job)
 
     def _jobs(self, processes: list[Process], place: Place) -> list[set[Process]]:
         cache = self._cache
@@ -61,7 +80,7 @@ class PresumedWriters:
                 continue
             folder = cache.procfs.link(f"{process.pid}/cwd")
             arguments = cache.procfs.arguments(process.pid)
-            if folder and cache.is_alive(process) and not is_notebook_kernel(arguments):
+            if folder and cache.is_alive(process):
                 words = frozenset(filter(None, (one.rpartition("=")[2] for one in arguments[1:])))
                 paths = frozenset(os.path.normpath(os.path.join(folder, one)) for one in words)
                 found.append(_Trainer(process, folder, words, paths))

@@ -18,7 +18,7 @@ from training_exporter.machine.processes.output import (
     console_files,
     processes_writing,
 )
-from training_exporter.machine.processes.presumed import PresumedWriters
+from training_exporter.machine.processes.presumed import Guess, PresumedWriters
 from training_exporter.machine.processes.printers import Printer, describe_printers, find_printers
 from training_exporter.machine.processes.roles import ProcessRole
 from training_exporter.machine.processes.tree import job_tree, launcher_of, training_processes
@@ -38,6 +38,7 @@ class _EarlierLooks:
     files: frozenset[str] = frozenset()
     # Seen beside the training processes, so not their successors when those die.
     bystanders: set[Process] = field(default_factory=set)
+    guess: Guess | None = None
     presumed: set[Process] = field(default_factory=set)
     replaced: Exit | None = None  # Of the launch before.
     is_new: bool = True
@@ -151,7 +152,10 @@ class ProcessTable:
         file_writers |= commands
         if writers or file_writers or not clues.known:
             place = None if writers or file_writers else clues.place
-            earlier.presumed = presumed.of(place) if place else set()
+            guess = earlier.guess = presumed.guess(place, earlier.guess) if place else None
+            earlier.presumed = (
+                guess.processes if place and guess and guess.has_held(place) else set()
+            )
         file_writers |= set(filter(cache.is_alive, earlier.presumed))
         tree = job_tree(cache, writers, file_writers | known | restarters, all_writers)
         if earlier.is_new and not known:

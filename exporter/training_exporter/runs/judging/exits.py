@@ -111,6 +111,8 @@ def by_mark(run: Run, stated: Ending | None) -> Conclusion | None:
 def by_process(memory: RunMemory, stated: Ending | None) -> Conclusion | None:
     if memory.gone_at is None or memory.exit is None:
         return None
+    if memory.is_presumed and memory.exit.status == 0 and stated and stated.state is State.CRASHED:
+        return None  # The file is a fact, and its job a guess.
     return _conclude(memory.exit, memory.gone_at, stated, memory)
 
 
