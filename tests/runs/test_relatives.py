@@ -54,7 +54,7 @@ class Torchrun:
             self.tell(0, f"print('step {self.step} loss 1.0500')")
             self.world.wait(2)
         for rank in self.writers:
-            self._open(rank)
+            self.open(rank)
         self.world.wait(load)
         return self
 
@@ -100,7 +100,7 @@ class Torchrun:
         self.tell(rank, f"import mmap; f = open({library!r}); m = mmap.mmap(f.fileno(), 0, 2, 1)")
         self.tell(rank, JOIN_GROUP if self.has_group else "")
 
-    def _open(self, rank):
+    def open(self, rank):
         path = self.path(rank)
         if path.suffix:
             self.world.write(path, "")
@@ -232,6 +232,15 @@ def test_a_restart_in_a_new_place_supersedes_the_run(world, scripts, place, writ
 def test_steps_on_the_console_before_the_new_run_shows_announce_no_second_restart(world, scripts):
     Torchrun(world, scripts, "a/runs/{0}", 1, [0]).train(15).fail().launch(0).train(15).finish()
     assert (world.told_within(), world.restarts_told) == ([("a/runs/1", "finished")], {"a/runs/1"})
+
+
+def test_a_rank_that_shows_late_announces_no_second_restart(world, scripts):
+    job = Torchrun(world, scripts, "a/runs/{0}-{1}", 1, [1]).train(15).fail().launch().train(4)
+    job.writers = (0, 1)
+    job.open(0)
+    job.train(15).finish()
+    told = [("a/runs/1-1", "finished")]
+    assert (world.told_within(), world.restarts_told) == (told, {"a/runs/1-1"})
 
 
 def test_a_superseded_run_is_judged_again_when_a_later_job_writes_it(world, scripts):
