@@ -53,7 +53,8 @@ def pass_restarts_to_leads(entries: Sequence[Entry]) -> None:
             continue
         told, waiting = lead.memory.restart, lead.memory.unannounced
         # Without a cause, it is dated by a step and not by the failure.
-        if not lead.is_live or (told and (told.time > restart.time or not restart.cause)):
+        has_told = told and (told.time > restart.time or not restart.cause)
+        if has_told or _is_over(lead):
             entry.memory = replace(entry.memory, unannounced=None)
         elif waiting is None or (restart.cause and not waiting.cause):
             lead.memory = replace(lead.memory, unannounced=restart)
@@ -171,10 +172,14 @@ def _first_nan(entry: Entry) -> float:
 
 
 def _is_behind(one: Entry, other: Entry) -> bool:
-    is_over = one.memory.state not in (*LIVE_STATES, None)
     stall = one.run.settings.stall
-    patience = _MOMENT if is_over else stall.threshold or one.memory.threshold or stall.minimum
+    threshold = stall.threshold or one.memory.threshold or stall.minimum
+    patience = _MOMENT if _is_over(one) else threshold
     return (_last_progress(other) or 0) > (_last_progress(one) or one.run.began) + patience
+
+
+def _is_over(entry: Entry) -> bool:
+    return entry.memory.state not in (*LIVE_STATES, None)
 
 
 def _last_progress(entry: Entry) -> float | None:
