@@ -113,3 +113,10 @@ def test_a_loss_that_is_rounded_to_zero_has_not_collapsed():
 def test_a_loss_and_evaluations_that_have_only_been_zero(objective, kinds):
     evaluations = np.ma.masked_where(STEPS % 100 < 99, np.zeros(400))
     assert Run(objective=objective).log(loss=np.zeros(400), eval_loss=evaluations).kinds == kinds
+
+
+def test_a_converged_loss_that_is_rounded_to_zero_may_be_resumed():
+    loss, is_skipped = np.round(np.exp(-STEPS / 20), 4), STEPS % 50 < 49
+    run = Run().log(loss=loss, eval_loss=np.ma.masked_where(is_skipped, loss)).relaunch()
+    run.log(loss=0 * loss, eval_loss=np.ma.masked_where(is_skipped, 0 * loss))
+    assert run.loss_kinds == []

@@ -36,9 +36,11 @@ class NoGradient(Detector):
 
     def __init__(self, margin: float) -> None:
         super().__init__(margin)
+        self._has_lived = self._had_lived = False
         self.relaunch()
 
     def relaunch(self) -> None:
+        self._had_lived |= self._has_lived  # Then zeros may be a converged loss, rounded.
         self._norm, self._has_lived, self._zeros = nan, False, 0
         self._first: Point | None = None
 
@@ -51,7 +53,9 @@ class NoGradient(Detector):
         for _, role, at in merge(*map(_in_order, tracks)):
             is_dead = False
             if role is Role.EVAL_LOSS:
-                is_empty = not at.value and self.objective is Objective.SUPERVISED
+                is_empty = self.objective is Objective.SUPERVISED and not (
+                    at.value or self._had_lived
+                )
                 is_dead = not isfinite(at.value) or (is_empty and self._zeros > LONG)
             elif role is Role.GRAD_NORM:
                 self._norm = at.value
