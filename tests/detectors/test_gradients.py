@@ -129,3 +129,10 @@ def test_only_a_launch_from_scratch_may_have_the_norms_of_a_start(checkpoint, ki
     norms = raised(NORM, 0, 15, 100)
     run = Run().log(grad_norm=norms).relaunch()
     assert run.log(steps=checkpoint + np.arange(600), grad_norm=norms).kinds == kinds
+
+
+def test_a_launch_from_scratch_is_held_to_the_first_start():
+    run = Run().log(grad_norm=NORM).relaunch().log(steps=np.arange(600), grad_norm=1e4 * NORM)
+    found = run.only(IncidentKind.GRADIENT_EXPLOSION)
+    assert (found.step, found.active) == (1, True)
+    assert found.expected == pytest.approx(1, rel=0.3)

@@ -51,6 +51,7 @@ class NormExplosion(Detector):
         self._burst: Excursion | None = None
         self._is_told = False
         self._first_step: int | None = None
+        self._opening = inf  # The usual norm of the run's first points.
         self._forget_norms()
 
     def _forget_norms(self) -> None:
@@ -59,8 +60,8 @@ class NormExplosion(Detector):
         self._count = 0
         self._refused = 0  # Points in a row that were too high to learn from.
         self._early = 0.0
-        self._usual = nan
-        self._limit = inf
+        self._usual = self._opening
+        self._limit = self.margin * FACTOR * self._opening
 
     def relaunch(self) -> None:
         self._high = self._very_high = 0
@@ -117,6 +118,8 @@ class NormExplosion(Detector):
         self._blocks.size = min(max(4, self._count // 4), LARGEST_BLOCK)
         self._tops.append(float(ranked[len(ranked) * 9 // 10]))
         self._usual = median(self._tops)
+        if self._opening == inf:
+            self._opening = self._usual
         if self._count <= EARLY:
             self._early = self._usual
         if len(self._tops) > 1:
