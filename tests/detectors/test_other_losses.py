@@ -66,3 +66,20 @@ def test_it_ends_when_it_is_back_however_it_is_read(cuts):
     value_loss = raised(raised(STEADY, 200, 300, 1e4), 200, 201, 100)
     (found,) = run.log(loss=STEADY, value_loss=value_loss, cuts=cuts).found()
     assert (found.step, found.peak_step, found.end_step) == (202, 200, 309)
+
+
+def test_a_critic_may_be_surprised_by_the_first_reward(tmp_path):
+    reward = np.clip(np.arange(400) - 199, 0, 100) / 3
+    value_loss = STEADY * np.where(reward > 0, 300, 1e-4)
+    assert not incidents(tmp_path, reward=reward, policy_loss=STEADY, value_loss=value_loss)
+
+
+@pytest.mark.parametrize(("is_relaunched", "count"), [(False, 1), (True, 3)])
+def test_nan_that_has_passed_by_itself_is_not_told_again(is_relaunched, count):
+    run = Run(objective="reinforcement")
+    run.suite.add_other_losses(["value_loss"])
+    for _ in range(3):
+        run.log(loss=STEADY, value_loss=raised(STEADY, 380, None, np.nan))
+        if is_relaunched:
+            run.relaunch()
+    assert run.kinds == ["loss_not_finite"] * count

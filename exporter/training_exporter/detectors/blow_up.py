@@ -68,7 +68,7 @@ class BlowUp(Detector):
         self._usual = self._pending = self._most = 0.0
         self._returns = self._pending_returns = 0.0  # What the reward explained at those times.
         self._limit = inf
-        self._present = False
+        self._present = self._was_rewarded = False
         self._against = 0  # Points in a row that contradict `_present`.
         self._since = 0
 
@@ -91,6 +91,11 @@ class BlowUp(Detector):
             if not size < inf or not (size or self._count):
                 continue
             returns = explained[index]  # Counts only as far as it has grown.
+            if returns and not self._was_rewarded:
+                self._was_rewarded = True
+                if self._count >= YOUNG and not self._present:
+                    # Until now a critic had nothing to predict, so it is young again.
+                    self._count, self._sizes, self._pending, self._limit = 0, [], 0.0, inf
             is_explained = size <= returns and size * self._returns <= self._limit * returns
             if (size > self._limit and not is_explained) == self._present:
                 self._against = 0
@@ -133,13 +138,22 @@ class OtherLoss:
         self._blow_up = BlowUp(margin, Symptom(DIVERGENCE.kind, f"blow-up of {tag}"))
         # A term that is not updated at every step may log the mean of nothing.
         self._not_finite = Streak(Symptom(IncidentKind.LOSS_NOT_FINITE, tag), bad=BACK, good=BACK)
-        self._was_finite = False
+        self._was_finite = self._was_relaunched = self._is_optional = False
 
     def feed(self, tracks: Sequence[Track], stretch: Stretch) -> Iterator[Signal]:
         own = next((track for track in tracks if track.tag == self.tag), None)
         yield from self._blow_up.judge(own, stretch.get(Role.REWARD))
-        if own is not None:
+        if own is not None and not self._is_optional:
             finite = np.isfinite(own.values)
             begun = np.logical_or.accumulate(finite) | self._was_finite
             self._was_finite = bool(begun[-1])
-            yield from self._not_finite.watch(own, begun & ~finite)
+            for signal in self._not_finite.watch(own, begun & ~finite):
+                yield signal
+                if signal.present:
+                    self._was_relaunched = False
+                elif not self._was_relaunched:  # NaN in the weights would not have passed.
+                    self._is_optional = True
+                    break
+
+    def relaunch(self) -> None:
+        self._was_relaunched = True

@@ -97,6 +97,8 @@ class DetectorSuite:
             detector.relaunch()
         for bounds in self._bounds:
             bounds.relaunch()
+        for loss in self._other_losses:
+            loss.relaunch()
 
     def incidents(self) -> Sequence[Incident]:
         """Oldest first: the recent ones, the active ones, and the latest of each kind and tag."""
