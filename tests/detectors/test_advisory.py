@@ -165,3 +165,9 @@ class TestSlowdown:
 def test_a_loss_whose_noise_has_only_grown_with_it_does_not_oscillate():
     loss = falling(1000, 0.1) * np.where(np.arange(1000) < 500, 1, 300)
     assert "loss_oscillation" not in Run().log(loss=loss).kinds
+
+
+@pytest.mark.parametrize("start", range(300, 348, 6))
+def test_the_decay_of_a_huge_spike_is_no_oscillation(start):
+    decay = np.where(start > STEPS, 0, 1e4 * np.exp(-abs(STEPS - start) / 20))
+    assert "loss_oscillation" not in Run().log(loss=falling(1000, 0.05) * (1 + decay)).kinds

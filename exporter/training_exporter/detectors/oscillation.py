@@ -43,10 +43,11 @@ class LossOscillation(Detector):
         if not lasts:
             return
         rows = []
-        for level, swing, rhythm in _measure(blocks):
+        for level, swing, climb, rhythm in _measure(blocks):
             usual = self._usual_swing(level)
-            wide = level > 10 * NEGLIGIBLE and swing > SWING * self.margin * level
-            swinging = wide and (rhythm > RHYTHM or (usual is not None and swing > WIDER * usual))
+            width = min(swing, climb)  # A spike's decay only comes down.
+            wide = level > 10 * NEGLIGIBLE and width > SWING * self.margin * level
+            swinging = wide and (rhythm > RHYTHM or (usual is not None and width > WIDER * usual))
             if not swinging and swing >= 0:
                 self._calm.append((swing, level))
             rows.append((swing, swinging, usual))
@@ -62,18 +63,19 @@ class LossOscillation(Detector):
         return median(swing * (level / was if 0 < was < level else 1) for swing, was in self._calm)
 
 
-def _measure(blocks: Floats) -> Iterator[tuple[float, float, float]]:
-    """Each row's level, interquartile swing about its trend, and strongest rhythm."""
+def _measure(blocks: Floats) -> Iterator[tuple[float, float, float, float]]:
+    """Each row's level, interquartile swing about its trend, climb, and strongest rhythm."""
     level = blocks.mean(axis=1)
     flat = blocks - level[:, None] - (blocks * _RAMP).sum(axis=1)[:, None] * _RAMP
     # The steps between points must be wide too, or it is a slow bend or a single jump.
     moves = np.sort(np.abs(np.diff(blocks)))[:, BLOCK // 2]
     # A spike tilts the trend, which alone would make the rest of its block seem wide.
     swing = np.minimum(np.minimum(_spread(flat), _spread(blocks)), 8 * moves)
+    climb = (blocks - np.minimum.accumulate(blocks, axis=1)).max(axis=1)
     power = np.abs(np.fft.rfft(flat)) ** 2
     # Three, because a frequency may fall between two bins or have a harmonic.
     rhythm = np.sort(power[:, CYCLES:])[:, -3:].sum(axis=1) / power.sum(axis=1)
-    return zip(level.tolist(), swing.tolist(), rhythm.tolist(), strict=True)
+    return zip(level.tolist(), swing.tolist(), climb.tolist(), rhythm.tolist(), strict=True)
 
 
 def _spread(blocks: Floats) -> Floats:
