@@ -407,3 +407,20 @@ def test_a_phase_that_shares_no_tag_takes_over(start, is_launch, loss):
 def test_a_tag_called_train_is_a_loss_unless_it_may_be_an_accuracy(world, first, is_loss):
     world.job("a").log({"train": first})
     assert (Role.LOSS in world.start().runs["a"].values) == is_loss
+
+
+@pytest.mark.parametrize(
+    ("tags", "is_reward"),
+    [
+        (["avg_return", "loss"], True),
+        (["Metrics/AverageReturn", "policy_loss"], True),
+        (["score", "actor_loss"], True),
+        (["train/score", "loss", "epsilon"], True),
+        (["score", "loss"], False),
+        (["score", "g_loss", "critic_loss"], False),
+        (["f1_score", "policy_loss"], False),
+        (["eval/score", "policy_loss"], False),
+    ],
+)
+def test_a_return_or_score_is_the_reward_of_an_agent(world, tags, is_reward):
+    assert ("reward" in roles_of(world, tags)) is is_reward

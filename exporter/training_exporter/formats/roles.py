@@ -127,6 +127,8 @@ _PAIRWISE = _words("chosen rejected margin margins")
 _ANSWER = _words("reward rewards logps")
 _MARGIN = _words("margin margins")
 _EXPLORATION_BONUS = _words("curiosity intrinsic rnd icm novelty")  # It falls as the agent learns.
+_OUTCOME = _words("return returns score scores")  # A reward, but only if an agent is trained.
+_AGENT = _words("policy actor pg ppo dqn td qf")
 _SECOND = _words("s sec second seconds")
 
 
@@ -162,7 +164,8 @@ _NAMINGS = {
         r"acc|accuracy|(?:准确|正确)率|精度", "acc accuracy accuracies 准确率", "top"
     ),
     Role.REWARD: _Naming(
-        r"(?:(?:mean|avg|average|episode)_)?reward(?:_mean)?|(?:平均)?奖励",
+        r"(?:(?:mean|avg|average|episode)_)?reward(?:_mean)?|(?:平均)?奖励"
+        r"|(?:mean|avg|average|episode)_?return",
         "reward rewards rew 奖励 eprewmean | return returns ret + episode episodic ep rollout",
         "episode ep",
     ),
@@ -452,10 +455,22 @@ def _guess_in_context(
         return Guess(role, _CERTAIN, guess.unit if guess and guess.role is role else Unit())
     if guess is _GENERATOR and not names_opponents(each.tag for each in keys):
         return None
+    if guess is None and _is_outcome(key) and any(map(_names_an_agent, keys)):
+        guess = Guess(Role.REWARD, _SPELLING_SCORE - 1)
     # MindFormers' PyNative trainer logs TFLOP/s under the same tag, and no samples per day.
     if key.tag == "throughput" and TagKey(key.folder, "B-samples-per-day") in keys:
         guess = Guess(Role.SAMPLES_PER_SECOND, _CERTAIN)
     return None if guess is None or guess.role in overrides else guess
+
+
+def _is_outcome(key: TagKey) -> bool:
+    words = words_of(key) - _NEUTRAL
+    return len(words) == 1 and words <= _OUTCOME and not is_evaluation(key)
+
+
+def _names_an_agent(key: TagKey) -> bool:
+    words = words_of(key)
+    return words - _NEUTRAL == {"epsilon"} or bool(words & _AGENT and stated_role(key) is Role.LOSS)
 
 
 def _natural_order(key: TagKey) -> tuple[int, str, bool, int, str]:
