@@ -167,7 +167,7 @@ class TestReward:
         assert Run().log(reward=reward).kinds == kinds
 
     @pytest.mark.parametrize(
-        ("after", "kinds"), [([0] * 20, ["reward_collapse"]), ([50, 0, 0, 0, 40], [])]
+        ("after", "kinds"), [([0] * 20, ["reward_collapse"]), ([100, 0, 40], [])]
     )
     def test_a_moving_average_that_falls_and_lies_flat_is_told_sooner(self, after, kinds):
         fallen = np.interp(np.linspace(0, 1, 22), np.linspace(0, 1, len(after)), after)
@@ -222,3 +222,12 @@ class TestReward:
     def test_a_late_gain_that_is_lost_all_at_once(self, left, kinds, cuts):
         reward = np.where(STEPS[:140] < 110, np.minimum(np.exp(STEPS[:140] / 25), 60), left)
         assert Run().log(reward=reward * scatter(140), cuts=cuts).kinds == kinds
+
+    @pytest.mark.parametrize("count", [30, 60, 120])
+    def test_a_fall_after_a_steep_climb_in_a_short_run(self, count):
+        steps, at = STEPS[:count], 0.7 * count
+        noise = np.random.default_rng(count).normal(0, 0.04, (20, count))
+        climb = 0.1 + 0.7 * np.minimum(steps / at, 1) ** 2
+        assert not any(Run().log(reward=each).kinds for each in climb + noise)
+        fallen = np.where(steps < at, climb, 0.1) + noise
+        assert sum(bool(Run().log(reward=each).kinds) for each in fallen) >= 17

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from heapq import nlargest
 from itertools import accumulate
-from math import dist, inf, sqrt
+from math import ceil, dist, hypot, inf, sqrt
 from operator import sub
 from statistics import fmean, median
 
@@ -29,8 +29,10 @@ FLAT = 1 / 8
 SHARE = 0.5  # Of the gain since the start, and of the level without that gain.
 NOISES = 2.0
 CLEAR = 1.5  # A fall that is this many times beyond chance may be that much less of the level.
-SHEER = 0.8  # A cliff has this share of its fall within one block.
 OUTLIER = 4.0  # Times the usual bend from part to part.
+
+BRINK = 6  # Points before a cliff that give its height, at least.
+STEEP = 7  # So many moves, the cliff's among them, count as the least of them.
 
 
 class RewardCollapse(Detector):
@@ -92,14 +94,14 @@ class RewardCollapse(Detector):
                 means, earlier, held, width, stays, is_smoothed
             ):
                 self._begin(held, recent, outline.steps[starts[-stays]])
-        below = min(stays, SMOOTHED_STAYS)
-        top = _top_of_cliff(means, width, below, self._start, self.margin)
+        below = max(width, HELD)  # Blocks. A brief dip can lower two.
+        top = _top_of_cliff(outline, below, self._start, is_smoothed, self.margin)
         if top is not None and self._recovered is None:
-            recent = parts[-below:]
-            self._begin(top, recent, outline.steps[starts[-below]])
+            recent = means[-below:]
+            self._begin(top, recent, outline.steps[-below])
         if self._recovered is not None:
             self._fall.extend(self._count, self._held - fmean(recent))
-            if parts[-1] < self._recovered and not self._habit.excuses(self._fall):
+            if recent[-1] < self._recovered and not self._habit.excuses(self._fall):
                 yield COLLAPSE.begins(at._replace(value=fmean(recent)), self._held, self._since)
 
     def _begin(self, held: float, recent: list[float], since: int) -> None:
@@ -109,20 +111,33 @@ class RewardCollapse(Detector):
 
 
 def _top_of_cliff(
-    means: list[float], width: int, stays: int, start: float, margin: float
+    outline: Outline, stays: int, start: float, is_smoothed: bool, margin: float
 ) -> float | None:
-    """A reward that loses its gain all at once has not wandered, however briefly it held it."""
-    edge = len(means) - stays * width - 1  # The fall is somewhere in this block.
-    if edge < HELD * width:
+    """A fall that is sudden has had no time to wander, however briefly the level was held."""
+    means = outline.means
+    width = max(ceil(BRINK / outline.block), STAYS * len(means) // MOST_PARTS)
+    before, since = means[:-stays], means[-stays:]
+    if len(before) < width:
         return None
-    before, after = means[edge - width * 3 // 2 : edge], means[edge + 1 :]
-    top, gap = fmean(before), (min(before) - max(after)) / margin
-    least = SHARE * min(abs(start), abs(top))
-    gain, fall = top - start, top - fmean(after)
-    if gain <= least or gap <= max(least, gain / CLEAR, SHEER * fall):
+    held = median(before[-width:])
+    gain, fall = held - start, (held - max(since)) / margin
+    if fall <= max(gain / CLEAR, SHARE * min(abs(start), abs(held))):
         return None
-    moves = (dist(each[1:], each[:-1]) / sqrt(len(each)) for each in (means[:edge], after))
-    return top if gap > CLEAR * NOISES * max(moves) else None
+    if is_smoothed and gain < fall / CLEAR:  # That may be a few bad episodes in its window.
+        return None
+    moves = list(map(abs, map(sub, means[1:], means)))
+    most = min(nlargest(STEEP, moves))
+    move = hypot(*(min(each, most) for each in moves[: len(before) - 1])) / sqrt(len(before))
+    # Two stretches differ by their points' scatter, and by how far the level walks meanwhile.
+    walk = (width + stays) / 12 * (1 if is_smoothed else 0.1)
+    chance = move * sqrt((1 / width + 1 / stays) / 2 + walk) * (1 + 8 / len(before))
+    return held if fall > max(2 * NOISES * chance, _deepest_dip(before, stays // HELD)) else None
+
+
+def _deepest_dip(levels: list[float], length: int) -> float:
+    """Of those that lasted this long."""
+    tops = (max(levels[at : at + length]) for at in range(len(levels)))
+    return max(map(sub, accumulate(levels, max), tops))
 
 
 def _held(parts: list[float]) -> float:
@@ -162,6 +177,4 @@ def _wandering(
     if is_smoothed:  # Its single points are levels too.
         before = means[: len(means) - (stays + away - 1) * width]
     half = (stays + away - 1) * (width if is_smoothed else 1) // 2  # Of this fall's length.
-    tops = (max(before[at : at + half]) for at in range(len(before)))  # Without briefer dips.
-    dip = max(map(sub, accumulate(before, max), tops))
-    return max(caution * NOISES * max(walk, scatter), dip)
+    return max(caution * NOISES * max(walk, scatter), _deepest_dip(before, half))
