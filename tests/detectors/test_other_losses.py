@@ -83,3 +83,10 @@ def test_nan_that_has_passed_by_itself_is_not_told_again(is_relaunched, count):
         if is_relaunched:
             run.relaunch()
     assert run.kinds == ["loss_not_finite"] * count
+
+
+@pytest.mark.parametrize(("size", "kinds"), [(1e5, []), (1e7, ["loss_divergence"])])
+def test_single_returns_are_larger_than_their_mean(tmp_path, size, kinds):
+    reward, value_loss = raised(np.ones(400), 240, None, 200), raised(STEADY, 250, None, size)
+    found = incidents(tmp_path, policy_loss=STEADY, reward=reward, value_loss=value_loss)
+    assert [each.kind for each in found] == kinds

@@ -17,6 +17,7 @@ FACTOR = 100.0
 # Such a loss often starts next to 0, which says nothing of its scale.
 LEAST_SIZE = 0.03
 LEAST_YOUNG_SIZE = 1.0
+SPREAD = 10.0  # Squared returns can be this far above the square of the mean that is logged.
 ASTRONOMICAL = 1e12  # Squared errors of targets that were not scaled do reach 1e11.
 
 # In points.
@@ -96,7 +97,9 @@ class BlowUp(Detector):
                 if self._count >= YOUNG and not self._present:
                     # Until now a critic had nothing to predict, so it is young again.
                     self._count, self._sizes, self._pending, self._limit = 0, [], 0.0, inf
-            is_explained = size <= returns and size * self._returns <= self._limit * returns
+            is_explained = (
+                size <= SPREAD * returns and size * self._returns <= self._limit * returns
+            )
             if (size > self._limit and not is_explained) == self._present:
                 self._against = 0
                 if not self._present:
