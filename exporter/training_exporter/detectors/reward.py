@@ -29,7 +29,6 @@ FLAT = 1 / 8
 SHARE = 0.5  # Of the gain since the start, and of the level without that gain.
 NOISES = 2.0
 CLEAR = 1.5  # A fall that is this many times beyond chance may be that much less of the level.
-OUTLIER = 4.0  # Times the usual bend from part to part.
 
 BRINK = 6  # Points before a cliff that give its height, at least.
 STEEP = 7  # So many moves, the cliff's among them, count as the least of them.
@@ -128,16 +127,16 @@ def _top_of_cliff(
     moves = list(map(abs, map(sub, means[1:], means)))
     most = min(nlargest(STEEP, moves))
     move = hypot(*(min(each, most) for each in moves[: len(before) - 1])) / sqrt(len(before))
-    # Two stretches differ by their points' scatter, and by how far the level walks meanwhile.
-    walk = (width + stays) / 12 * (1 if is_smoothed else 0.1)
+    # Two stretches differ by their points' scatter, and by how far a moving average walks.
+    walk = (width + stays) / 12 if is_smoothed else 0
     chance = move * sqrt((1 / width + 1 / stays) / 2 + walk) * (1 + 8 / len(before))
-    return held if fall > max(2 * NOISES * chance, _deepest_dip(before, stays // HELD)) else None
+    return held if fall > max(2 * NOISES * chance, _deepest_dip(before, 1)) else None
 
 
 def _deepest_dip(levels: list[float], length: int) -> float:
     """Of those that lasted this long."""
     tops = (max(levels[at : at + length]) for at in range(len(levels)))
-    return max(map(sub, accumulate(levels, max), tops))
+    return max(best - top for best, top in zip(accumulate(levels, max), tops, strict=True))
 
 
 def _held(parts: list[float]) -> float:
@@ -168,9 +167,9 @@ def _wandering(
     """
     away = next(count for count, part in enumerate(reversed(parts), 1) if part >= held)
     before = parts[: len(parts) + 1 - away]
+    # Unlike moves, these are blind to a trend.
     bends = [abs(a - 2 * b + c) for a, b, c in zip(before, before[1:], before[2:], strict=False)]
-    bends = [min(bend, OUTLIER * median(bends)) for bend in bends]  # One dip adds little,
-    walk = fmean(bends or [0]) * sqrt(away) * (1.5 if is_smoothed else 0.5)  # and a trend nothing.
+    walk = fmean(bends or [0]) * sqrt(away) * (1.5 if is_smoothed else 0.5)
     scatter = dist(means[1:], means[:-1]) / sqrt(len(means) * width)
     # A few moves may be alike by chance. Scatter is known from every point.
     caution = 1 + 4 / max(len(bends), 1 if is_smoothed else HELD)
