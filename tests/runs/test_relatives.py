@@ -23,6 +23,7 @@ thread.start()
 with open(f"/proc/self/task/{thread.native_id}/comm", "w") as name:
     name.write("pt_gloo_runloop")
 """
+WORKER_FAILED = "E0101 api.py:874] failed (exitcode: 1) local_rank: 1 (pid: 9) of binary: python"
 REQUEUED = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT x DUE TO JOB REQUEUE ***\n"
 
 
@@ -42,13 +43,13 @@ class Torchrun:
         self.attempt, self.step = -1, 0
         self.launch()
 
-    def launch(self, load=3):
+    def launch(self, load=3, boot=3):
         self.attempt += 1
         self.launcher.do("ranks = []")
         self.events = {}
         for rank in (0, 1):
             self._start(rank)
-        self.world.wait(3).wait(3)
+        self.world.wait(boot).wait(boot)
         if not load:
             self.step += 1
             self.tell(0, f"print('step {self.step} loss 1.0500')")
@@ -241,6 +242,15 @@ def test_a_rank_that_shows_late_announces_no_second_restart(world, scripts):
     job.train(15).finish()
     told = [("a/runs/1-1", "finished")]
     assert (world.told_within(), world.restarts_told) == (told, {"a/runs/1-1"})
+
+
+def test_a_new_run_does_not_count_the_failure_on_its_console_again(world, scripts):
+    job = Torchrun(world, scripts, "a/runs/{0}", 2, [0]).train(15)
+    job.fail(f"print({TRACEBACK + WORKER_FAILED!r})").launch(boot=0.5)
+    world.wait(5).wait(5)
+    job.train(15)
+    run = world.runs["a/runs/1"]
+    assert (run.restarts, run.last_restart.message) == (1, "KeyError: 'labels'")
 
 
 def test_a_superseded_run_is_judged_again_when_a_later_job_writes_it(world, scripts):

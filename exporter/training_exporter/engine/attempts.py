@@ -19,7 +19,14 @@ def supersede_earlier_attempts(entries: Sequence[Entry], now: float) -> list[Ent
             restarts = max(known.restarts + bool(known.failure), later.memory.restarts)
             untold = None if later.memory.restart else known.unannounced or known.failure
             earlier.memory = replace(known, superseded_at=now)
-            later.memory = replace(later.memory, restarts=restarts, unannounced=untold)
+            # The console that it takes over still ends in that failure, which is now counted.
+            later.memory = replace(
+                later.memory,
+                restarts=restarts,
+                unannounced=untold,
+                counted_at=later.run.began,
+                failure=None,
+            )
             changed += [earlier, later]
     return changed
 
