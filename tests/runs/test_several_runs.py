@@ -1,6 +1,7 @@
 """A job that writes several runs, at once or one for each attempt, is told of once."""
 
 import socket
+from unittest.mock import patch
 
 import pytest
 
@@ -251,6 +252,20 @@ def test_a_new_run_does_not_count_the_failure_on_its_console_again(world, script
     job.train(15)
     run = world.runs["a/runs/1"]
     assert (run.restarts, run.last_restart.message) == (1, "KeyError: 'labels'")
+
+
+@pytest.mark.parametrize("report", ["", WORKER_FAILED], ids=["bare", "with torchrun's line"])
+@pytest.mark.parametrize("place", ["a/runs/{0}-{1}", "a/runs/{0}-{1}/train.log"])
+def test_a_restart_that_is_read_all_at_once_is_told_with_its_error(world, scripts, place, report):
+    job, error = Torchrun(world, scripts, place, 1).train(15), TRACEBACK + report
+    with patch.object(world, "exporter", None):  # No pass is made.
+        job.fail(f"print({error!r})").launch(boot=1)
+        job.step = 10
+        job.train(2)
+    job.train(15).finish()
+    assert world.told_within() == [("a/runs/1-0", "finished")]
+    assert world.restarts_told == {"a/runs/1-0"}
+    assert world.runs["a/runs/1-0"].last_restart.message == "KeyError: 'labels'"
 
 
 def test_a_superseded_run_is_judged_again_when_a_later_job_writes_it(world, scripts):

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 
-from training_exporter.core.vocabulary import Cause, Reason
+from training_exporter.core.snapshot import Restart
+from training_exporter.core.vocabulary import Cause, Reason, State
 from training_exporter.engine.registry import Entry
 from training_exporter.runs.judging.endings import SAME_MOMENT, last_sign_of_life
 
@@ -17,7 +18,7 @@ def supersede_earlier_attempts(entries: Sequence[Entry], now: float) -> list[Ent
         if later := next((one for one in live if _is_next_attempt(one, earlier)), None):
             known = earlier.memory
             restarts = max(known.restarts + bool(known.failure), later.memory.restarts)
-            untold = None if later.memory.restart else known.unannounced or known.failure
+            untold = None if later.memory.restart else _failure(earlier, later)
             earlier.memory = replace(known, superseded_at=now)
             # The console that it takes over still ends in that failure, which is now counted.
             later.memory = replace(
@@ -29,6 +30,19 @@ def supersede_earlier_attempts(entries: Sequence[Entry], now: float) -> list[Ent
             )
             changed += [earlier, later]
     return changed
+
+
+def _failure(earlier: Entry, later: Entry) -> Restart | None:
+    """If we were slow, its console had moved on before the error in it was read."""
+    known = earlier.memory.unannounced or earlier.memory.failure
+    if known is None or known.cause not in (None, Cause.EXCEPTION):
+        return known
+    since = last_sign_of_life(earlier.run.kept_sources) - SAME_MOMENT
+    logs = (*earlier.run.sources, *earlier.run.former_logs, *later.run.sources)
+    endings = (one for log in logs for one in (*log.earlier_endings, *log.withdrawn_endings))
+    errors = [one for one in endings if one and one.state is State.CRASHED and one.time > since]
+    first = min(errors, key=lambda one: one.time, default=None)
+    return known._replace(cause=first.cause, message=first.message) if first else known
 
 
 def _awaits_its_restart(entry: Entry) -> bool:
