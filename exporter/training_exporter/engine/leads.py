@@ -36,7 +36,8 @@ def choose_leads(entries: Sequence[Entry]) -> list[Entry]:
             jobs[job.job_id or _head(job)].append(entry)
     for runs in jobs.values():
         for related in _by_launch(runs):
-            leads.update(_leads_among(related))
+            if len(related) > 1:
+                leads.update(_leads_among(related))
     changed = [entry for entry, lead in leads.items() if lead != entry.memory.lead]
     for entry in changed:
         entry.memory = replace(entry.memory, lead=leads[entry])

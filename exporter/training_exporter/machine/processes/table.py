@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from training_exporter.core.processes import Exit, Job, JobClues, ProcessId, Writer
+from training_exporter.core.processes import Exit, Job, JobClues, Place, ProcessId, Writer
 from training_exporter.machine.processes.cache import Process, ProcessCache
 from training_exporter.machine.processes.candidates import has_framework, is_candidate, is_in_group
 from training_exporter.machine.processes.exits import Exits
@@ -42,6 +42,14 @@ class _EarlierLooks:
     presumed: set[Process] = field(default_factory=set)
     replaced: Exit | None = None  # Of the launch before.
     is_new: bool = True
+
+    def presume(self, place: Place | None, writers: PresumedWriters) -> None:
+        """Without a place, the guess is dropped."""
+        if place is None:
+            self.guess, self.presumed = None, set()
+            return
+        self.guess = writers.guess(place, self.guess)
+        self.presumed = self.guess.processes if self.guess.has_held(place) else set()
 
 
 class ProcessTable:
@@ -150,12 +158,10 @@ class ProcessTable:
         file_writers = processes_writing(cache, clues.files)
         commands = set(filter(None, map(self._identities.match, clues.commands)))
         file_writers |= commands
-        if writers or file_writers or not clues.known:
-            place = None if writers or file_writers else clues.place
-            guess = earlier.guess = presumed.guess(place, earlier.guess) if place else None
-            earlier.presumed = (
-                guess.processes if place and guess and guess.has_held(place) else set()
-            )
+        if writers or file_writers:
+            earlier.presume(None, presumed)
+        elif not clues.known:
+            earlier.presume(clues.place, presumed)
         file_writers |= set(filter(cache.is_alive, earlier.presumed))
         tree = job_tree(cache, writers, file_writers | known | restarters, all_writers)
         if earlier.is_new and not known:
