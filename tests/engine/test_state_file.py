@@ -1,12 +1,15 @@
 import json
+import os
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
 
 from training_exporter.core.observations import Mark
-from training_exporter.engine.state_file import StateFile
+from training_exporter.engine.state_file import Remembered, StateFile, recall_runs
 from training_exporter.formats.marks import decode_mark
+from training_exporter.runs.judging.memory import RunMemory
 
 # One sample of every format version that was ever released. They are never edited.
 STORED = Path(__file__).parents[1] / "fixtures" / "stored"
@@ -45,3 +48,14 @@ def test_nowhere_to_write_is_said_once_and_changes_nothing_else(world, tmp_path,
     world.start(state_dir=tmp_path / "file/state").job("a").train(10)
     assert world.wait(400).states == {"a": "stalled"}
     assert caplog.text.count("--state-dir") == 1
+
+
+def test_the_latest_state_is_saved_once_a_busy_disk_takes_it(tmp_path, monkeypatch):
+    is_free, fsync = threading.Event(), os.fsync
+    monkeypatch.setattr(os, "fsync", lambda file: is_free.wait() and fsync(file))
+    state = StateFile(tmp_path)
+    for step in (1, 2, 3):
+        state.save_in_background(Remembered({"/a": RunMemory(alive_since=5, step=step)}), now=9)
+    is_free.set()
+    state.close()
+    assert recall_runs([tmp_path])["/a"].step == 3

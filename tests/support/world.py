@@ -75,6 +75,7 @@ class World:
         self.now += seconds
         if self.exporter:
             catch_up(self.exporter, self._hints())
+            self.exporter._state.finish_saving()  # As it would have, had the time been real.
         return self
 
     def set_clock_by(self, seconds):

@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 _KEPT_SECONDS = 30 * 86_400
 _MAX_RUNS = 5_000
 _MOST_EXPORTERS = 16
-_PATIENCE_SECONDS = 0.2
+_LAST_SAVE_SECONDS = 3.0  # A disk that is taking a checkpoint is slow to take anything else.
 _RUN_MEMORY = TypeAdapter(RunMemory)
 
 
@@ -89,7 +89,9 @@ class StateFile:
         self.path = folder / "state.json"
         self._lock: IO[bytes] | None = None
         self._written = b""
-        self._writer: threading.Thread | None = None
+        self._waiting: tuple[Remembered, float] | None = None
+        self._is_saving = False
+        self._turn = threading.Condition()
         self._failure: str | None = None
         with suppress(OSError):  # Saving reports a folder that cannot be used.
             folder.mkdir(parents=True, exist_ok=True)
@@ -103,7 +105,7 @@ class StateFile:
             )
 
     def _claim(self, path: Path) -> bool:
-        self.close()
+        self._release()
         self._lock = path.with_suffix(".lock").open("ab")
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -113,6 +115,9 @@ class StateFile:
 
     def close(self) -> None:
         self.finish_saving()
+        self._release()
+
+    def _release(self) -> None:
         if self._lock is not None:
             self._lock.close()
 
@@ -134,19 +139,32 @@ class StateFile:
         return replace(own, runs=recall_runs([self.path.parent]))
 
     def save_in_background(self, remembered: Remembered, now: float) -> None:
-        """The folder may be on a mount that hangs. While it does, nothing more is tried."""
-        if self.finish_saving():
-            self._writer = threading.Thread(
-                target=lambda: self.save(remembered.encode(now)), name="state", daemon=True
-            )
-            self._writer.start()
+        """The folder may be slow, or on a mount that hangs. Only the latest state waits for it."""
+        with self._turn:
+            self._waiting = remembered, now
+            if not self._is_saving:
+                threading.Thread(target=self._save_waiting, name="state", daemon=True).start()
+                self._is_saving = True
 
-    def finish_saving(self) -> bool:
-        if self._writer is not None:
-            self._writer.join(_PATIENCE_SECONDS)
-        return self._writer is None or not self._writer.is_alive()
+    def finish_saving(self) -> None:
+        with self._turn:
+            self._turn.wait_for(lambda: not self._is_saving, _LAST_SAVE_SECONDS)
 
-    def save(self, encoded: bytes) -> None:
+    def _save_waiting(self) -> None:
+        while waiting := self._take_waiting():
+            try:
+                self._save(Remembered.encode(*waiting))
+            except Exception:  # The next state may well be free of the oddity.
+                _log.exception("%s was not saved", self.path)
+
+    def _take_waiting(self) -> tuple[Remembered, float] | None:
+        with self._turn:
+            waiting, self._waiting = self._waiting, None
+            self._is_saving = waiting is not None
+            self._turn.notify_all()
+            return waiting
+
+    def _save(self, encoded: bytes) -> None:
         if encoded == self._written:
             return
         try:
