@@ -5,7 +5,8 @@ from unittest.mock import patch
 
 import pytest
 
-from tests.support.attempts import JOIN_GROUP, RANK, REQUEUED, WORKER_FAILED
+from tests.support.attempts import REQUEUED, WORKER_FAILED
+from tests.support.ranks_of_torchrun import Ranks
 from tests.support.scripts import has_exit_status
 from tests.support.world import TRACEBACK, log_lines
 from training_exporter.machine.processes.identity import Identities
@@ -26,16 +27,14 @@ class Torchrun:
         self.world, self.place, self.restarts = world, place, restarts
         self.writers, self.has_group = writers, has_group
         self.launcher = scripts.start("a/nohup.out", program="torchrun").load_framework()
-        self.launcher.do("import subprocess; answers, answer = os.pipe()")
         self.attempt, self.step = -1, 0
         self.launch()
 
     def launch(self, load=3, boot=3):
         self.attempt += 1
-        self.launcher.do("ranks = []")
-        self.events = {}
-        for rank in (0, 1):
-            self._start(rank)
+        scratch = self.world.root.parent
+        self.ranks = Ranks(self.launcher, scratch, self.attempt, self.restarts, self.has_group)
+        self.tell, self.events = self.ranks.tell, {}
         self.world.wait(boot).wait(boot)
         if not load:
             self.step += 1
@@ -57,36 +56,19 @@ class Torchrun:
 
     def fail(self, error=f"print({TRACEBACK!r})"):
         self.tell(1, error)
-        self.launcher.do("ranks[1].communicate(b'\"os._exit(1)\"'); ranks[0].terminate()")
-        self.launcher.do("ranks[0].wait()")
+        self.ranks.fail_second()
+        self.ranks.terminate_first()
         self.world.wait(1)
         if self.attempt == self.restarts:
             self.launcher.do("sys.exit(1)")
         return self
 
     def finish(self):
-        self.launcher.do("[rank.communicate() for rank in ranks]; sys.exit(0)")
-
-    def tell(self, rank, code):
-        line = f"{code!r}\n".encode()
-        self.launcher.do(f"os.write(ranks[{rank}].stdin.fileno(), {line!r}); os.read(answers, 1)")
+        self.ranks.finish()
+        self.launcher.do("sys.exit(0)")
 
     def path(self, rank):
         return self.world.root / self.place.format(self.attempt, rank)
-
-    def _start(self, rank):
-        variables = {
-            "RANK": str(rank),
-            "WORLD_SIZE": "2",
-            "TORCHELASTIC_RESTART_COUNT": str(self.attempt),
-            "TORCHELASTIC_MAX_RESTARTS": str(self.restarts),
-        }
-        command = f"[sys.executable, '-Sc', {RANK!r}, str(answer)]"
-        options = f"stdin=subprocess.PIPE, env={variables!r}, pass_fds=[answer]"
-        self.launcher.do(f"ranks.append(subprocess.Popen({command}, {options}))")
-        library = str(self.world.root.parent / "libtorch.so")
-        self.tell(rank, f"import mmap; f = open({library!r}); m = mmap.mmap(f.fileno(), 0, 2, 1)")
-        self.tell(rank, JOIN_GROUP if self.has_group else "")
 
     def open(self, rank):
         path = self.path(rank)
@@ -94,9 +76,7 @@ class Torchrun:
             self.world.write(path, "")
             self.tell(rank, f"log = open({str(path)!r}, 'a', 1)")
             return
-        note = self.world.root.parent / "pid"
-        self.tell(rank, f"open({str(note)!r}, 'w').write(str(os.getpid()))")
-        pid, host = int(note.read_text()), socket.gethostname()
+        pid, host = self.ranks.pids[rank], socket.gethostname()
         self.events[rank] = EventWriter(path, self.world.now, host=host, pid=pid)
         self.world.touch(self.events[rank].path)
 

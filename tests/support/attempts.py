@@ -9,6 +9,7 @@ import socket
 from dataclasses import dataclass, replace
 from unittest.mock import patch
 
+from tests.support.ranks_of_torchrun import Ranks
 from tests.support.world import TRACEBACK, log_lines
 from training_exporter.core.observations import LaunchFailure, LaunchRecord
 from training_exporter.core.processes import Exit
@@ -22,20 +23,6 @@ from training_exporter.stack.demo.event_writer import EventWriter
 ERROR = "KeyError: 'labels'"
 WORKER_FAILED = "E0101 api.py:874] failed (exitcode: 1) local_rank: 1 (pid: 9) of binary: python\n"
 REQUEUED = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT x DUE TO JOB REQUEUE ***\n"
-RANK = """
-import os, sys
-for line in sys.stdin:
-    exec(eval(line))
-    sys.stdout.flush()
-    os.write(int(sys.argv[1]), b".")
-"""
-JOIN_GROUP = """
-import threading
-thread = threading.Thread(target=threading.Event().wait, daemon=True)
-thread.start()
-with open(f"/proc/self/task/{thread.native_id}/comm", "w") as name:
-    name.write("pt_gloo_runloop")
-"""
 _PLACES = ("", "a/tb", "a/runs/{0}", "a/runs/{0}/train.log", "a/exp/try{0}.log")
 _PLACES_OF_RANKS = ("a/runs/{0}-{1}", "a/runs/{0}-{1}/train.log", "a/runs/{1}")
 _STEPS, _STEPS_REDONE = 30, 5
@@ -93,12 +80,12 @@ class RestartingJob:
         self.console = {"torchrun": "a/nohup.out", "slurm": "a/slurm-7.out"}.get(
             plan.restarter, own
         )
-        self.ranks = range(2 if plan.restarter == "torchrun" else 1)
-        self.writers = self.ranks if "{1}" in plan.place else range(bool(plan.place))
+        ranks = 2 if plan.restarter == "torchrun" and "{1}" in plan.place else 1
+        self.writers = range(ranks if plan.place else 0)
         self.step = self.attempt = 0
         self.is_over = False
         self.born = {}  # By pid, on the world's clock.
-        self.slurm_says = self._record = self._failure = self._parent = None
+        self.slurm_says = self._record = self._failure = self._parent = self._ranks = None
 
     def actions(self):
         for attempt in range(self.plan.restarts + 1):
@@ -119,14 +106,8 @@ class RestartingJob:
         if plan.restarter != "torchrun" or not self.attempt:
             self._start_parent(variables)
         if plan.restarter == "torchrun":
-            variables = {
-                "WORLD_SIZE": "2",
-                "TORCHELASTIC_RESTART_COUNT": str(self.attempt),
-                "TORCHELASTIC_MAX_RESTARTS": str(plan.restarts),
-            }
-            self._parent.do("ranks = []")
-            for rank in self.ranks:
-                self._start_rank(rank, {**variables, "RANK": str(rank)})
+            self._ranks = Ranks(self._parent, self.world.root.parent, self.attempt, plan.restarts)
+            self.born |= dict.fromkeys(self._ranks.pids, self.world.now)
         yield from self._idle(plan.boot)
         self._events = {}
         for rank in self.writers:
@@ -139,7 +120,7 @@ class RestartingJob:
         if plan.is_visible:
             program = "torchrun" if plan.restarter == "torchrun" else "job.py"
             self._parent = self.scripts.start(self.console, program=program, **variables)
-            self._parent.load_framework().do("import subprocess; answers, answer = os.pipe()")
+            self._parent.load_framework()
             self.born[self._parent.process.pid] = self.world.now
         if plan.is_wrapped:
             self._record = LaunchRecord(
@@ -154,25 +135,13 @@ class RestartingJob:
             )
             self._beat()
 
-    def _start_rank(self, rank, variables):
-        command = f"[sys.executable, '-Sc', {RANK!r}, str(answer)]"
-        options = f"stdin=subprocess.PIPE, env={variables!r}, pass_fds=[answer]"
-        self._parent.do(f"ranks.append(subprocess.Popen({command}, {options}))")
-        library = str(self.world.root.parent / "libtorch.so")
-        self._tell(rank, f"import mmap; f = open({library!r}); m = mmap.mmap(f.fileno(), 0, 2, 1)")
-        self._tell(rank, JOIN_GROUP)
-        self.born[self._pid(rank)] = self.world.now
-
     def _pid(self, rank):
-        note = self.world.root.parent / "pid"
-        self._tell(rank, f"open({str(note)!r}, 'w').write(str(os.getpid()))")
-        return int(note.read_text())
+        return self._ranks.pids[rank] if self._ranks else self._parent.process.pid
 
     def _tell(self, rank, code):
-        if self.plan.restarter == "torchrun":
-            line = f"{code!r}\n".encode()
-            code = f"os.write(ranks[{rank}].stdin.fileno(), {line!r}); os.read(answers, 1)"
-        if self.plan.is_visible:
+        if self._ranks:
+            self._ranks.tell(rank, code)
+        elif self.plan.is_visible:
             self._parent.do(code)
 
     def _path(self, rank):
@@ -242,9 +211,9 @@ class RestartingJob:
         self.world.write(self.console, TRACEBACK)
         yield 0.5
         if self.plan.restarter == "torchrun":
-            self._parent.do("ranks[1].communicate(b'\"os._exit(1)\"')")
+            self._ranks.fail_second()
             yield 0.5
-            self._parent.do("ranks[0].terminate(); ranks[0].wait()")
+            self._ranks.terminate_first()
             self.world.write(self.console, WORKER_FAILED)
             yield 0.5
         if self.is_over or self.plan.restarter in ("run", "owner"):
@@ -270,7 +239,7 @@ class RestartingJob:
         self.world.write(self.console, "Training completed.\n")
         yield 0.5
         if self.plan.restarter == "torchrun":
-            self._parent.do("[rank.communicate() for rank in ranks]")
+            self._ranks.finish()
             yield 0.5
         yield from self._exit(0)
 
