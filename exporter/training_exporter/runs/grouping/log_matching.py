@@ -177,7 +177,6 @@ class LogMatcher:
         self, logs: Sequence[Run], settled: Mapping[Run, Run], before: Callable[[Run], str | None]
     ) -> dict[Run, Run]:
         """`before` gives a log's run so far: a neighbour that starts later does not unsettle it."""
-        busy = {run for log, run in settled.items() if _is_unfinished_slurm_job(log)}
         claims: dict[Run, list[Run]] = defaultdict(list)
         logs_of: dict[Run, list[Run]] = defaultdict(list)
         for log, owner in settled.items():
@@ -189,16 +188,9 @@ class LogMatcher:
             if run and len(near) > 1 and run.modified < log.modified - _WELL_APART:
                 run = None
             run = run or self._by_key.get(before(log) or "")
-            if run and self.is_a_jobs(log) and _began_long_after(log, run):
+            if run is None or self._is_anothers(run, log, logs_of[run], before(log) == run.key):
                 continue
-            if run in busy and log.job_id_in_names and before(log) != (run and run.key):
-                continue  # That run is another Slurm job's.
-            if run and self._is_outside_its_job(log, run):
-                continue
-            job = [run, *logs_of[run]] if run else []
-            if self._are_strangers(log, job) or (run and self._has_next_job(log, run)):
-                continue
-            if run is not None and (log.has_loss or _fits(log, run)):
+            if log.has_loss or _fits(log, run):
                 claims[run].append(log)
         attached = {}
         for run, claimants in claims.items():
@@ -209,6 +201,17 @@ class LogMatcher:
                 if (is_alone or before(log) == run.key) and _fits(log, run):
                     attached[log] = run
         return attached
+
+    def _is_anothers(self, run: Run, log: Run, its_logs: Sequence[Run], had_joined: bool) -> bool:
+        """Whatever shows that the run beside a log is not of the job that writes the log."""
+        has_slurm_job = any(map(_is_unfinished_slurm_job, its_logs))
+        return (
+            (self.is_a_jobs(log) and _began_long_after(log, run))
+            or (has_slurm_job and bool(log.job_id_in_names) and not had_joined)
+            or self._is_outside_its_job(log, run)
+            or self._are_strangers(log, [run, *its_logs])
+            or self._has_next_job(log, run)
+        )
 
     def _near(self, log: Run, within: float = inf) -> list[Run]:
         folder = log.folder
