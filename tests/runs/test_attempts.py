@@ -125,3 +125,13 @@ def test_a_trial_that_was_paged_stays_crashed_when_its_job_is_requeued(world, sc
     second = scripts.start("a/1.out", SLURM_JOB_ID="7", SLURM_RESTART_COUNT="1").load_framework()
     world.train_with_events("a/runs/1", second, range(1, 15))
     assert (world.states, world.notices) == ({"a/runs/0": "crashed", "a/runs/1": "running"}, {})
+
+
+def test_a_run_that_many_jobs_resume_remembers_only_the_latest(world, scripts):
+    for job_id in range(100, 112):
+        job = scripts.start("a/train.log", SLURM_JOB_ID=str(job_id)).load_framework()
+        job.train(range(job_id * 3, job_id * 3 + 3)).do("sys.exit(0)")
+        world.wait(30)
+    (memory,) = world.exporter.pipeline.registry.memories.values()
+    assert "job 111" in memory.attempts
+    assert "job 100" not in memory.attempts

@@ -27,7 +27,7 @@ def follow_attempts(entries: Collection[Entry], now: float, page_delay: float) -
     changed = []
     for earlier in (entry for entry in known if _is_untold(entry.memory, now - page_delay)):
         related = {one for name in earlier.memory.attempts for one in by_restarter[name]}
-        if heirs := [one for one in related - {earlier} if _is_next_attempt(one, earlier, now)]:
+        if heirs := _next_attempts(earlier, related - {earlier}, now):
             heirs.sort(key=lambda one: (one.memory.unannounced is None, one.run.key))
             before = {one: one.memory for one in (earlier, *heirs)}
             if not earlier.memory.superseded_at:
@@ -55,10 +55,14 @@ def _is_untold(memory: RunMemory, paged_before: float) -> bool:
     return memory.state in LIVE_STATES or (has_failed and (memory.decided_at or 0) >= paged_before)
 
 
-def _is_next_attempt(later: Entry, earlier: Entry, now: float) -> bool:
+def _next_attempts(earlier: Entry, related: Collection[Entry], now: float) -> list[Entry]:
+    written = last_written(earlier.run, earlier.memory) if related else inf
+    return [later for later in related if _is_next_attempt(later, earlier, written, now)]
+
+
+def _is_next_attempt(later: Entry, earlier: Entry, written: float, now: float) -> bool:
     """Without a restart between them, the job's script has only gone on to its next trial."""
     ours, theirs = earlier.memory.attempts, later.memory.attempts
-    written = last_written(earlier.run, earlier.memory)
     since = [name for name in ours.keys() & theirs.keys() if written <= theirs[name].began]
     if later.run.is_candidate or not since or _were_side_by_side(later, earlier):
         return False
@@ -78,13 +82,12 @@ def _were_side_by_side(later: Entry, earlier: Entry) -> bool:
 
 def _superseded(memory: RunMemory, failure: Restart, now: float) -> RunMemory:
     has_counted = (memory.counted_at or 0) >= failure.time
-    has_told = memory.restart is not None and memory.restart.time > failure.time
     return replace(
         memory,
         superseded_at=now,
         restarts=memory.restarts + (not has_counted),
         counted_at=now,
-        unannounced=None if has_told else failure,
+        unannounced=None if memory.has_told_of(failure) else failure,
         failure=None,
     )
 
@@ -101,7 +104,7 @@ def _pass_on_restart(entry: Entry, heirs: Sequence[Entry], now: float) -> None:
     if (restart := entry.memory.unannounced) is None:
         return
     leads = [one for one in heirs if not (one.memory.superseded_at or one.memory.lead)]
-    is_told = any(one.memory.restart and one.memory.restart.time > restart.time for one in heirs)
+    is_told = any(one.memory.has_told_of(restart) for one in heirs)
     is_over = bool(leads) and all(has_stopped_for_good(one.memory, now) for one in leads)
     if is_told or is_over or any(one.memory.state is State.CRASHED for one in leads):
         entry.memory = replace(entry.memory, unannounced=None)

@@ -8,7 +8,7 @@ from math import inf
 
 from training_exporter.core.paths import readable_name
 from training_exporter.core.processes import Job, ProcessId
-from training_exporter.core.vocabulary import LIVE_STATES, IncidentKind, State
+from training_exporter.core.vocabulary import IncidentKind, State
 from training_exporter.engine.registry import Entry
 from training_exporter.runs.judging.memory import Lead
 
@@ -158,12 +158,8 @@ def _first_nan(entry: Entry) -> float:
 def _is_behind(one: Entry, other: Entry) -> bool:
     stall = one.run.settings.stall
     threshold = stall.threshold or one.memory.threshold or stall.minimum
-    patience = _MOMENT if _is_over(one) else threshold
+    patience = _MOMENT if one.memory.is_over else threshold
     return (_last_progress(other) or 0) > (_last_progress(one) or one.run.began) + patience
-
-
-def _is_over(entry: Entry) -> bool:
-    return entry.memory.state not in (*LIVE_STATES, None)
 
 
 def _last_progress(entry: Entry) -> float | None:

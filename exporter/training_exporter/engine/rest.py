@@ -3,7 +3,6 @@
 from collections.abc import Set
 from typing import NamedTuple
 
-from training_exporter.core.vocabulary import LIVE_STATES
 from training_exporter.formats.layout import SourceKey
 from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.run import Run
@@ -22,8 +21,7 @@ class Rest(NamedTuple):
 
 
 def rest_of(run: Run, memory: RunMemory) -> Rest | None:
-    is_over = memory.state not in (*LIVE_STATES, None) and not memory.anchors
-    return Rest(memory, _writes(run)) if is_over else None
+    return Rest(memory, _writes(run)) if memory.is_over and not memory.anchors else None
 
 
 def _writes(run: Run) -> set[tuple[SourceKey, float]]:

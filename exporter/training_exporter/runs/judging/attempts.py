@@ -14,22 +14,30 @@ from training_exporter.runs.run import Run
 from training_exporter.sources.summary import SourceSummary
 
 _BOOT_TIME_ROUNDING = 1.0  # A process may have begun that much later than the kernel says.
+_PAST_RESTARTERS_KEPT = 8  # A run may be resumed by hundreds of jobs.
 
 
 def with_attempts(memory: RunMemory, run: Run, job: Job, now: float) -> RunMemory:
     lags = ((one.last_output or inf) - one.modified for one in run.summaries if one.appeared_live)
     if (lag := min(lags, default=inf)) < (inf if memory.file_lag is None else memory.file_lag):
         memory = replace(memory, file_lag=lag)
-    written, attempts = last_written(run, memory), dict(memory.attempts)
-    for restarter, (number, began) in _current_attempts(run, job, memory, now):
-        known = attempts.get(restarter)
+    written, current = last_written(run, memory), dict(_current_attempts(run, job, memory, now))
+    past = [pair for pair in memory.attempts.items() if pair[0] not in current]
+    attempts = dict(sorted(past, key=lambda pair: pair[1].began)[-_PAST_RESTARTERS_KEPT:])
+    for restarter, (number, began) in current.items():
+        known = memory.attempts.get(restarter)
         if began is None or written < began:  # Only its console ties it to that one.
             attempts[restarter] = known or Attempt(number and number - 1, written)
         elif known is None or known.number != number or began > known.began + SAME_MOMENT:
             attempts[restarter] = Attempt(number, began)
-            if known and memory.superseded_at:  # That attempt writes here after all.
-                memory = replace(memory, superseded_at=None)
+        else:
+            attempts[restarter] = known
     return memory if attempts == memory.attempts else replace(memory, attempts=attempts)
+
+
+def has_next_attempt(before: RunMemory, after: RunMemory) -> bool:
+    """Whether one that had launched the run has done so again."""
+    return any(after.attempts.get(name, one) != one for name, one in before.attempts.items())
 
 
 def last_written(run: Run, memory: RunMemory) -> float:

@@ -127,14 +127,14 @@ def has_stopped_for_good(memory: RunMemory, now: float) -> bool:
 
 def with_restarts_of(part: RunMemory, whole: RunMemory) -> RunMemory:
     """For a run that takes in another, which has seen a restart."""
-    waiting, told = part.unannounced, whole.restart
+    waiting = part.unannounced
     if not (waiting or part.restart) or whole.restarts > part.restarts:
         return whole
     return replace(
         whole,
         restarts=part.restarts,
         counted_at=max(whole.counted_at or 0, part.counted_at or 0),
-        unannounced=None if waiting and told and told.time > waiting.time else waiting,
+        unannounced=None if waiting and whole.has_told_of(waiting) else waiting,
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from training_exporter.core.processes import Authorship, Exit, ProcessId
 from training_exporter.core.snapshot import Restart
-from training_exporter.core.vocabulary import Cause, Reason, State
+from training_exporter.core.vocabulary import LIVE_STATES, Cause, Reason, State
 
 _TIMES = (
     *("alive_since", "since", "decided_at", "ended_stall", "last_step", "last_progress"),
@@ -89,6 +89,14 @@ class RunMemory:
     @property
     def is_other_rank(self) -> bool:
         return self.lead is not None and self.lead.by_another_rank
+
+    @property
+    def is_over(self) -> bool:
+        return self.state is not None and self.state not in LIVE_STATES
+
+    def has_told_of(self, restart: Restart) -> bool:
+        """A restart is dated by its failure until it is told, and then by the telling."""
+        return self.restart is not None and self.restart.time > restart.time
 
     def shifted(self, seconds: float) -> "RunMemory":
         """Our own clock was set."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from training_exporter.core.paths import readable_name
 from training_exporter.core.snapshot import RunSnapshot
 from training_exporter.core.vocabulary import LIVE_STATES, Cause, Reason, State
-from training_exporter.runs.judging.attempts import with_attempts
+from training_exporter.runs.judging.attempts import has_next_attempt, with_attempts
 from training_exporter.runs.judging.description import describe
 from training_exporter.runs.judging.evidence import Evidence, gather
 from training_exporter.runs.judging.exits import LAST_WORDS, is_error
@@ -52,10 +52,8 @@ def review(
     if facts.process_alive and verdict.state in LIVE_STATES and memory.alive_since is None:
         memory = replace(memory, alive_since=now)
     if memory.alive_since is not None:
-        memory = with_attempts(memory, run, resources.job, now)
-    if memory.superseded_at and memory.superseded_at < facts.last_kept_sign:
-        memory = replace(memory, superseded_at=None)
-    elif memory.superseded_at:
+        memory = _after_attempts(memory, run, resources, facts, now)
+    if memory.superseded_at:
         verdict = Verdict(State.INACTIVE, Reason.SUPERSEDED, memory.superseded_at)
     if verdict.state is memory.state and _is_same_episode(verdict, memory, facts):
         verdict = replace(verdict, since=memory.since)
@@ -72,6 +70,17 @@ def review(
     archive_at = max(facts.last_output, verdict.since or 0) + DAY
     snapshot = describe(run, resources, memory, merged, facts, verdict, now >= archive_at, now)
     return Review(snapshot, memory, min(verdict.review_at, archive_at if now < archive_at else inf))
+
+
+def _after_attempts(
+    before: RunMemory, run: Run, resources: Resources, facts: Evidence, now: float
+) -> RunMemory:
+    """A run is no longer superseded once its job writes it after all."""
+    after = with_attempts(before, run, resources.job, now)
+    since = after.superseded_at
+    if since and (since < facts.last_kept_sign or has_next_attempt(before, after)):
+        return replace(after, superseded_at=None)
+    return after
 
 
 def _left_to_lead(verdict: Verdict, facts: Evidence) -> Verdict:
