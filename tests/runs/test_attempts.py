@@ -135,3 +135,28 @@ def test_a_run_that_many_jobs_resume_remembers_only_the_latest(world, scripts):
     (memory,) = world.exporter.pipeline.registry.memories.values()
     assert "job 111" in memory.attempts
     assert "job 100" not in memory.attempts
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        "--lr 1 --resume_from_checkpoint out/checkpoint-10",
+        "--resume=last.pt --lr 1",
+        "--auto-resume --lr 1",
+        "--lr 1 ckpt_path=last.ckpt",
+    ],
+)
+def test_a_shell_loop_may_name_the_checkpoint_to_resume_from(world, scripts, again):
+    scripts.start("a/nohup.out", "--lr", "1").load_framework().train(range(1, 15)).do("1 / 0")
+    world.wait(1)
+    job = scripts.start("a/nohup.out", *again.split()).load_framework()
+    assert world.told_within(60) == []
+    job.train(range(11, 30))
+    assert world.restarts_told == {"a"}
+
+
+def test_a_crash_is_told_when_the_script_goes_on_to_other_work(world, scripts):
+    scripts.start("a/nohup.out", "--lr", "1").load_framework().train(range(1, 15)).do("1 / 0")
+    world.wait(1)
+    scripts.start("a/nohup.out", "--lr", "1", "--resume", "--evaluate").load_framework()
+    assert world.told_within(60) == [("a", "crashed")]

@@ -45,6 +45,7 @@ class Plan:
     first_steps: int = _STEPS  # Before the first failure.
     lateness: float = 0  # The chance that the exporter is held up after an action.
     is_exporter_restarted: bool = False
+    changes_arguments: bool = False  # At each attempt.
 
     @classmethod
     def drawn(cls, seed, restarters=("torchrun", "torchrun", "slurm", "slurm", "run")):
@@ -70,6 +71,7 @@ class Plan:
             overwrites=restarter in ("slurm", "owner") and dice.random() < 0.5,
             buffered=dice.choice([1, 1, 12]),
             first_steps=0 if is_seen_starting and dice.random() < 0.5 else _STEPS,
+            changes_arguments=dice.random() < 0.5,
         )
 
 
@@ -106,7 +108,8 @@ class RestartingJob:
         if plan.restarter != "torchrun" or not self.attempt:
             self._start_parent(variables)
         if plan.restarter == "torchrun":
-            self._ranks = Ranks(self._parent, self.world.root.parent, self.attempt, plan.restarts)
+            scratch, counts = self.world.root.parent, (self.attempt, plan.restarts)
+            self._ranks = Ranks(self._parent, scratch, *counts, arguments=self._arguments())
             self.born |= dict.fromkeys(self._ranks.pids, self.world.now)
         yield from self._idle(plan.boot)
         self._events = {}
@@ -119,7 +122,10 @@ class RestartingJob:
         self.world.write(self.console, "", "wb" if plan.overwrites else "ab")
         if plan.is_visible:
             program = "torchrun" if plan.restarter == "torchrun" else "job.py"
-            self._parent = self.scripts.start(self.console, program=program, **variables)
+            arguments = () if plan.restarter == "torchrun" else self._arguments()
+            self._parent = self.scripts.start(
+                self.console, *arguments, program=program, **variables
+            )
             self._parent.load_framework()
             self.born[self._parent.process.pid] = self.world.now
         if plan.is_wrapped:
@@ -134,6 +140,9 @@ class RestartingJob:
                 previous_failure=self._failure,
             )
             self._beat()
+
+    def _arguments(self):
+        return [f"--run-id={self.attempt}"] * self.plan.changes_arguments
 
     def _pid(self, rank):
         return self._ranks.pids[rank] if self._ranks else self._parent.process.pid

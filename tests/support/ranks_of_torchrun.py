@@ -19,8 +19,8 @@ with open(f"/proc/self/task/{thread.native_id}/comm", "w") as name:
 class Ranks:
     """`launcher` is a script of `tests.support.scripts` that has loaded the framework."""
 
-    def __init__(self, launcher, scratch, attempt, max_restarts, has_group=True):
-        self._launcher = launcher
+    def __init__(self, launcher, scratch, attempt, max_restarts, has_group=True, arguments=()):
+        self._launcher, self._arguments = launcher, arguments
         if not attempt:  # The pipe is in their arguments, which are the same at each attempt.
             launcher.do("import subprocess; answers, answer = os.pipe()")
         launcher.do("ranks = []")
@@ -48,7 +48,7 @@ class Ranks:
         self._launcher.do("[rank.communicate() for rank in ranks]")
 
     def _start(self, rank, variables, scratch, has_group):
-        command = f"[sys.executable, '-Sc', {_RANK!r}, str(answer)]"
+        command = f"[sys.executable, '-Sc', {_RANK!r}, str(answer), *{self._arguments!r}]"
         options = f"stdin=subprocess.PIPE, env={variables!r}, pass_fds=[answer]"
         self._launcher.do(f"ranks.append(subprocess.Popen({command}, {options}))")
         library, note = str(scratch / "libtorch.so"), scratch / "pid"

@@ -1,5 +1,6 @@
 """The processes that began together, and whose exit status speaks for them all."""
 
+import os
 import signal
 import zlib
 from collections import deque
@@ -12,7 +13,12 @@ from training_exporter.machine.processes.cache import Process, ProcessCache
 from training_exporter.machine.processes.candidates import has_framework
 from training_exporter.machine.processes.exits import Exits
 from training_exporter.machine.processes.identity import Identities
-from training_exporter.machine.processes.roles import ProcessRole, is_notebook_kernel, is_python
+from training_exporter.machine.processes.roles import (
+    ProcessRole,
+    is_notebook_kernel,
+    is_python,
+    without_resume_options,
+)
 from training_exporter.machine.processes.tree import launcher_of
 
 _MOST_SIBLINGS = 32  # More are no ranks, and each costs a descriptor.
@@ -126,8 +132,10 @@ class Launch:
     def read_environment(self, pid: int) -> None:
         procfs = self._cache.procfs
         self.user_id, self.job_id = procfs.user_id(pid), procfs.job_id(pid)
-        self.command = f"{zlib.crc32(procfs.contents(f'{pid}/cmdline')):08x}"
-        self.is_notebook = is_notebook_kernel(procfs.arguments(pid))
+        arguments = procfs.arguments(pid)
+        command = "".join(f"{word}\0" for word in without_resume_options(arguments))
+        self.command = f"{zlib.crc32(os.fsencode(command)):08x}"
+        self.is_notebook = is_notebook_kernel(arguments)
         by_launcher = procfs.number(pid, "TORCHELASTIC_RESTART_COUNT") or 0
         self.requeues = procfs.number(pid, "SLURM_RESTART_COUNT") or 0
         self.restarts = by_launcher + self.requeues

@@ -42,6 +42,7 @@ _OUR_NAMES = ("training-exporter", "training_exporter")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?$")
 _PYTHON_WORKER = re.compile(r"from multiprocessing|compile_worker|joblib\.externals\.loky")
 _RANK_OPTION = re.compile(r"--(?:(?:local|node|global|machine)[-_])?rank\b")
+_RESUME_OPTION = re.compile(r"resume|restore|continue|(?:ckpt|checkpoint)[-_]path", re.IGNORECASE)
 _SLURM_STEP = re.compile(r"\[\d+\.\d+")
 
 
@@ -72,6 +73,19 @@ def is_shell_script(command: Sequence[str]) -> bool:
 
 def names_a_rank(arguments: Sequence[str]) -> bool:
     return any(map(_RANK_OPTION.match, arguments))
+
+
+def without_resume_options(arguments: Sequence[str]) -> list[str]:
+    """A job that is started again is often told which checkpoint to go on from."""
+    kept, awaits_value = [], False
+    for word in arguments:
+        name, equals, _ = word.partition("=")
+        is_option = word.startswith("-") or bool(equals)
+        resumes = is_option and _RESUME_OPTION.search(name) is not None
+        if not resumes and (is_option or not awaits_value):
+            kept.append(word)
+        awaits_value = resumes and not equals
+    return kept
 
 
 def is_notebook_kernel(arguments: Sequence[str]) -> bool:

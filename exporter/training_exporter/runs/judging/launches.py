@@ -32,6 +32,7 @@ def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: 
     # Another command in the same script, such as an upload, does not undo how training ended.
     has_replaced_log = job.has_framework and not run.has_steps
     is_again = job.command == memory.command or memory.step is None or has_replaced_log
+    is_again = is_again or (memory.gone_at is not None and _is_next_attempt(memory, run, job, now))
     if memory.gone_at is not None and job.has_framework and not is_again:
         # Whatever a script runs right after a failure may fail because of it.
         is_apart = (job.started or now) > memory.gone_at + LAST_WORDS
@@ -56,6 +57,17 @@ def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: 
         user=job.user or memory.user,
         job_id=job.job_id or memory.job_id,
     )
+
+
+def _is_next_attempt(memory: RunMemory, run: Run, job: Job, now: float) -> bool:
+    """The launcher or `run` has restarted it, through a script that may give other arguments."""
+    if memory.exit and memory.exit.status == 0:
+        return False
+    if job.restarts > job.requeues and job.launcher and job.launcher == memory.restarter:
+        return True
+    launch, known_since = RecordedLaunch(run.records, now), memory.launched_at or memory.alive_since
+    is_later = (launch.began or 0) > (known_since or inf) + SAME_MOMENT
+    return job.has_framework and is_later and launch.previous_failure is not None
 
 
 def _was_overtaken(memory: RunMemory, run: Run, job: Job) -> bool:
