@@ -4,6 +4,7 @@ A job is a generator that acts, and then yields the seconds until its next actio
 passes, and its own restarts, can fall between any two actions, and an action within a pass.
 """
 
+import json
 import random
 import socket
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ WORKER_FAILED = "E0101 api.py:874] failed (exitcode: 1) local_rank: 1 (pid: 9) o
 REQUEUED = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT x DUE TO JOB REQUEUE ***\n"
 _PLACES = ("", "a/tb", "a/runs/{0}", "a/runs/{0}/train.log", "a/exp/try{0}.log")
 _PLACES_OF_RANKS = ("a/runs/{0}-{1}", "a/runs/{0}-{1}/train.log", "a/runs/{1}")
+_TABLES = ("", "", "a/metrics.jsonl", "a/runs/{0}/metrics.jsonl")
 _STEPS, _STEPS_REDONE = 30, 5
 _LONGEST_DELAY = 10
 
@@ -45,6 +47,7 @@ class Plan:
     first_steps: int = _STEPS  # Before the first failure.
     lateness: float = 0  # The chance that the exporter is held up after an action.
     is_exporter_restarted: bool = False
+    table: str = ""  # Beside its other files, formatted with the attempt. It is never held open.
     changes_arguments: bool = False  # At each attempt.
 
     @classmethod
@@ -72,6 +75,7 @@ class Plan:
             buffered=dice.choice([1, 1, 12]),
             first_steps=0 if is_seen_starting and dice.random() < 0.5 else _STEPS,
             changes_arguments=dice.random() < 0.5,
+            table=dice.choice(_TABLES),
         )
 
 
@@ -175,6 +179,9 @@ class RestartingJob:
         for _ in range(_STEPS if self.attempt else self.plan.first_steps):
             self.step += 1
             self.world.write(self.console, log_lines([self.step], self._loss))
+            if self.plan.table:
+                row = json.dumps({"step": self.step, "loss": self._loss(self.step)})
+                self.world.write(self.plan.table.format(self.attempt), f"{row}\n")
             held.append((self.step, self.world.now))
             if len(held) == self.plan.buffered or not self._events:
                 for rank in self.writers:

@@ -156,7 +156,8 @@ class ProcessLink:
         is_known = entry.memory.anchors or entry.memory.gone_at or entry.run.consoles
         sources = entry.run.kept_sources if is_known else entry.run.step_sources
         paths = [path for source in sources for path in source.paths[-_NEWEST_FILES:]]
-        names = [name for source in sources for name in source.writers[-_NEWEST_FILES:]]
+        named = dict.fromkeys([*sources, *(one for one in entry.run.sources if one.traits.tracks)])
+        names = [name for source in named for name in source.writers[-_NEWEST_FILES:]]
         has_own_files = entry.run.has_events or entry.run.consoles
         going = [] if has_own_files else _going_commands(entry.run.records)
         steps = (one.time_of(Milestone.STEP) or 0 for one in sources if one.stepped_live)

@@ -66,13 +66,14 @@ class Run:
     @property
     def own_sources(self) -> list[SourceSummary]:
         """Those that the next job will not write on, unless the run has no others."""
-        own = [source for source in self.step_sources if not source.traits.shared]
+        own = [one for one in self.step_sources if not (one.traits.shared or one.traits.joins)]
         return own if self.has_events else self.step_sources
 
     @property
     def kept_sources(self) -> list[SourceSummary]:
-        """Those that only its own processes hold. The next job's may print to its console."""
-        return [source for source in self.own_sources if source.path not in self.consoles]
+        """Those that only its own processes write. The next job may use its console or table."""
+        kept = [source for source in self.own_sources if source.path not in self.consoles]
+        return [one for one in kept if not one.traits.joins] or kept
 
     @property
     def is_named(self) -> bool:

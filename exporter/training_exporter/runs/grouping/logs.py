@@ -8,7 +8,7 @@ from training_exporter.formats.layout import SourceKey
 from training_exporter.formats.naming import is_the_folders_log
 from training_exporter.runs.grouping.log_matching import LogMatcher
 from training_exporter.runs.grouping.partners import Partners
-from training_exporter.runs.grouping.twins import place_twins
+from training_exporter.runs.grouping.twins import Host, TwinPlacement
 from training_exporter.runs.run import Run
 from training_exporter.sources.summary import SourceSummary
 
@@ -22,6 +22,7 @@ class LogHistory:
     attached_to: Mapping[_Launch, str] = field(default_factory=dict)
     ever_of: Mapping[SourceKey, frozenset[str]] = field(default_factory=dict)
     guests: Mapping[str, str] = field(default_factory=dict)  # By path, to the log that each joined.
+    twins: Mapping[SourceKey, Host] = field(default_factory=dict)
 
 
 class LogPlacement:
@@ -36,6 +37,7 @@ class LogPlacement:
         self._logs, self._matcher, self._partners = logs, matcher, partners
         self._by_process = by_process
         self._attached: dict[Run, Run] = {}
+        self._twin_hosts: Mapping[SourceKey, Host] = {}
         self.history = history
         self.runs: list[Run] = []  # The logs, tables and trackers that are runs themselves.
 
@@ -52,10 +54,7 @@ class LogPlacement:
         for log in filter(_is_about_training, rest):
             self._join_or_stand(log, self._partners_run(log))
         spare = [log for log in rest if not _is_about_training(log)]
-        # Tables and trackers come only now, to rename no job. Their errors may be in any log.
-        if own_runs := place_twins(twins, self._matcher):
-            self.runs += own_runs
-            spare = self._attach(spare)
+        spare = self._place_twins(twins, spare)
         for log in (log for log in spare if self._matcher.is_a_jobs(log) or log in hosts):
             self._join_or_stand(log, self._partners_run(log))
             log.is_candidate = log not in self._attached
@@ -63,6 +62,21 @@ class LogPlacement:
             self._join_or_stand(log, None)
         self._hand_over()
         return [log for log in rest if not log.has_steps]
+
+    def _place_twins(self, twins: Sequence[SourceSummary], spare: list[Run]) -> list[Run]:
+        """Tables and trackers come last, to rename no job. Returns the logs still spare."""
+        paths = {host.path for host in self.history.twins.values()}
+        overwritten = [log for log in spare if log.sources[0].path in paths]
+        for log in overwritten:
+            self._join_or_stand(log, None)
+        placement = TwinPlacement(self._matcher, self._attached, self.history.twins)
+        own_runs = placement.place(twins)
+        self.runs += own_runs
+        self._twin_hosts = placement.hosts
+        for log in overwritten:
+            log.is_candidate = not log.has_steps
+        spare = [log for log in spare if log not in overwritten]
+        return self._attach(spare) if own_runs else spare  # Their errors may be in any log.
 
     def _is_shared(self, log: Run) -> bool:
         """Where two jobs write at once, no line can be given to either."""
@@ -135,7 +149,7 @@ class LogPlacement:
         hosts |= {log: run.sources[0].path for log, run in attached.items() if log.has_steps}
         guests = {log.sources[0].path: host for log, host in hosts.items() if host}
         attached_to = {_launch_of(log): run.key for log, run in attached.items()}
-        return LogHistory(attached_to, ever_of, guests)
+        return LogHistory(attached_to, ever_of, guests, self._twin_hosts)
 
 
 def _launch_of(log: Run) -> _Launch:

@@ -5,12 +5,14 @@ They are placed last, so that a job keeps the name that its event files or its l
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from training_exporter.core.paths import is_within
 from training_exporter.core.vocabulary import Role, State
+from training_exporter.formats.layout import SourceKey
 from training_exporter.formats.naming import (
     is_console_folder,
     is_event_folder,
@@ -30,38 +32,105 @@ _SAME_MOMENT = 5.0
 _OPENING_POINTS = 8
 
 
-def place_twins(sources: Iterable[SourceSummary], index: LogMatcher) -> list[Run]:
-    """Adds to the known runs what belongs to them, and returns the runs that the rest make."""
-    by_writer = {
-        (writer.host, writer.pid): run
-        for run in index.runs_below("/")
-        for source in run.sources
-        for writer in source.writers[-1:]
-        if writer.pid
-    }
-    guests = [Run(one.key[0], one.folder, [one]) for one in sources if _says_something(one)]
-    guests.sort(key=_seniority)
-    for is_far in (False, True):  # Jobs with one seed begin alike, so the nearer claim goes first.
-        unproven = []
+class Host(NamedTuple):
+    """The log that a table or a tracker's run has joined. Its next launch forgets the losses."""
+
+    path: str
+    launch_arrival: float | None
+    is_proven: bool  # By more than their place.
+
+
+class TwinPlacement:
+    def __init__(
+        self, index: LogMatcher, attached: Mapping[Run, Run], hosts: Mapping[SourceKey, Host]
+    ) -> None:
+        self._index, self._earlier_hosts = index, hosts
+        self._by_path = {run.sources[0].path: run for run in index.runs_below("/")}
+        self._logs_of: dict[Run, list[Run]] = defaultdict(list)
+        for log, run in attached.items():
+            self._logs_of[run].append(log)
+        self.hosts: dict[SourceKey, Host] = {}
+
+    def place(self, sources: Iterable[SourceSummary]) -> list[Run]:
+        """Adds to the known runs what belongs to them, and returns the runs that the rest make."""
+        index = self._index
+        guests = [Run(one.key[0], one.folder, [one]) for one in sources if _says_something(one)]
+        guests = self._without_proven(sorted(guests, key=_seniority))
+        in_folder: dict[str, list[Run]] = defaultdict(list)
         for guest in guests:
-            writer = guest.sources[0].writers[-1]
-            same_process = _if_fitting(guest, by_writer.get((writer.host, writer.pid or 0)))
-            if host := same_process or _by_losses(guest, index, is_far):
-                host.sources += guest.sources
+            in_folder[guest.folder].append(guest)
+        alone: list[Run] = []
+        for guest in guests:
+            if self._stays_with_its_log(guest):
+                continue
+            host = self._by_losses(guest, guest.folder) if alone else None
+            if not guest.is_left_over and (
+                host := host or _by_place(guest, index, in_folder[guest.folder])
+            ):
+                self._join(guest, host, is_proven=False)
             else:
-                unproven.append(guest)
-        guests = unproven
-    in_folder: dict[str, list[Run]] = defaultdict(list)
-    for guest in guests:
-        in_folder[guest.folder].append(guest)
-    alone: list[Run] = []
-    for guest in guests:
-        host = _by_losses(guest, index, is_far=False) if alone else None
-        if host := host or _by_place(guest, index, in_folder[guest.folder]):
-            host.sources += guest.sources
-        else:
-            alone.append(_standing_alone(guest, index))
-    return alone
+                alone.append(_standing_alone(guest, index))
+        return alone
+
+    def _without_proven(self, guests: list[Run]) -> list[Run]:
+        by_writer = {
+            (writer.host, writer.pid): run
+            for run in self._by_path.values()
+            for source in run.sources
+            for writer in source.writers[-1:]
+            if writer.pid
+        }
+        # Jobs with one seed begin alike, so the nearer claim goes first.
+        for scope_of in (str, os.path.dirname, lambda _folder: "/"):
+            unproven = []
+            for guest in guests:
+                writer = guest.sources[0].writers[-1]
+                same_process = _if_fitting(guest, by_writer.get((writer.host, writer.pid or 0)))
+                if host := same_process or self._by_losses(guest, scope_of(guest.folder)):
+                    self._join(guest, host, is_proven=True)
+                else:
+                    unproven.append(guest)
+            guests = unproven
+        return guests
+
+    def _by_losses(self, guest: Run, scope: str) -> Run | None:
+        if not guest.has_loss:
+            return None
+        source = guest.sources[0]
+        near = self._index.closest(scope, guest.modified, _MAX_COMPARED, _LONG_APART)
+        parts = [
+            (part, run)
+            for run in sorted(near, key=lambda run: run.folder != guest.folder)
+            if _overlap(guest, run) and not any(_are_apart(source, one, run) for one in run.sources)
+            for part in (run, *self._logs_of.get(run, ()))
+        ]
+        same = (run for part, run in parts if same_losses(guest, part))
+        alike = (run for part, run in parts if _begin_alike(source, part))
+        return next(same, None) or next(alike, None)
+
+    def _stays_with_its_log(self, guest: Run) -> bool:
+        """Through the log's next launch, unless that trains and leaves the guest as it was."""
+        source = guest.sources[0]
+        known = self._earlier_hosts.get(source.key)
+        if not (known and known.is_proven and (host := self._by_path.get(known.path))):
+            return False
+        log = host.sources[0]
+        has_trained = bool(log.loss.points_of_launch)
+        if has_trained and log.launch_arrival == known.launch_arrival:
+            return False
+        is_past = (source.last_output or 0) < (log.launch_arrival or 0)
+        if has_trained and not is_past and contradicts(guest, host):
+            return False
+        self.hosts[source.key] = known
+        guest.is_left_over = has_trained and is_past
+        if not guest.is_left_over:
+            host.sources.append(source)
+        return not guest.is_left_over
+
+    def _join(self, guest: Run, host: Run, is_proven: bool) -> None:
+        host.sources += guest.sources
+        if (log := host.sources[0]).traits.shared:
+            self.hosts[guest.sources[0].key] = Host(log.path, log.launch_arrival, is_proven)
 
 
 def precedence(source: SourceSummary) -> tuple[bool, bool, float]:
@@ -82,27 +151,19 @@ def _seniority(guest: Run) -> tuple[bool, int, bool, str]:
     return not guest.has_loss, guest.sources[0].trust, not _speaks_for_folder(guest), guest.key
 
 
-def _by_losses(guest: Run, index: LogMatcher, is_far: bool) -> Run | None:
-    if not guest.has_loss:
-        return None
-    source, scope = guest.sources[0], guest.folder
-    if is_far:  # A tracker writes where the job was started, which may be far from its output.
-        scope = "/" if source.traits.tracks else os.path.dirname(scope)
-    near = index.closest(scope, guest.modified, _MAX_COMPARED, _LONG_APART)
-    for run in sorted(near, key=lambda run: run.folder != guest.folder):
-        if any(_are_apart(source, one) for one in run.sources) or not _overlap(guest, run):
-            continue
-        if _begin_alike(source, run) or same_losses(guest, run):
-            return run
-    return None
-
-
-def _are_apart(one: SourceSummary, other: SourceSummary) -> bool:
+def _are_apart(one: SourceSummary, other: SourceSummary, run: Run) -> bool:
     """Whether they are two jobs' even if their losses are the same."""
     if one.traits.tracks != other.traits.tracks or not other.traits.joins:
         return False
     is_second = one.traits.tracks and one.key[1] == other.key[1] and _side_by_side(one, other)
-    return is_second or one.folder != other.folder
+    is_next_launchs = other.modified < one.modified and _has_launched_since(run, other)
+    return is_second or (one.folder != other.folder and not is_next_launchs)
+
+
+def _has_launched_since(run: Run, twin: SourceSummary) -> bool:
+    host = run.sources[0]
+    is_later = host.launches > 1 or (host.launch_arrival or 0) > (twin.last_output or 0)
+    return is_later and not host.traits.joins
 
 
 def _begin_alike(source: SourceSummary, run: Run) -> bool:

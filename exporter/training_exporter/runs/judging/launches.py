@@ -157,7 +157,8 @@ def _announced(memory: RunMemory, facts: Evidence, state: State, now: float) -> 
         return memory
     if state is State.CRASHED:
         return replace(memory, unannounced=None)
-    is_settled = memory.state is state and now >= (memory.decided_at or 0) + _SETTLING_SECONDS
+    changed_at = max(memory.decided_at or 0, memory.counted_at or 0)
+    is_settled = memory.state is state and now >= changed_at + _SETTLING_SECONDS
     if memory.lead or (state is State.RUNNING and not is_settled):
         return memory
     # Steps that were read late seem to follow the failure, though the next launch made none.
