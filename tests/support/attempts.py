@@ -5,12 +5,14 @@ passes, and its own restarts, can fall between any two actions, and an action wi
 """
 
 import json
+import os
 import random
 import socket
 from dataclasses import dataclass, replace
 from unittest.mock import patch
 
 from tests.support.ranks_of_torchrun import Ranks
+from tests.support.trackers import WandbWriter
 from tests.support.world import TRACEBACK, log_lines
 from training_exporter.core.observations import LaunchFailure, LaunchRecord
 from training_exporter.core.processes import Exit
@@ -26,7 +28,11 @@ WORKER_FAILED = "E0101 api.py:874] failed (exitcode: 1) local_rank: 1 (pid: 9) o
 REQUEUED = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT x DUE TO JOB REQUEUE ***\n"
 _PLACES = ("", "a/tb", "a/runs/{0}", "a/runs/{0}/train.log", "a/exp/try{0}.log")
 _PLACES_OF_RANKS = ("a/runs/{0}-{1}", "a/runs/{0}-{1}/train.log", "a/runs/{1}")
-_TABLES = ("", "", "a/metrics.jsonl", "a/runs/{0}/metrics.jsonl")
+_TWINS = (
+    *("", "", "", "a/metrics.jsonl", "a/runs/{0}/metrics.jsonl"),
+    "a/wandb/run-20240101_00000{0}-resumed/run-resumed.wandb",
+    "a/wandb/run-20240101_00000{0}-new{0}/run-new{0}.wandb",
+)
 _STEPS, _STEPS_REDONE = 30, 5
 _LONGEST_DELAY = 10
 
@@ -47,7 +53,7 @@ class Plan:
     first_steps: int = _STEPS  # Before the first failure.
     lateness: float = 0  # The chance that the exporter is held up after an action.
     is_exporter_restarted: bool = False
-    table: str = ""  # Beside its other files, formatted with the attempt. It is never held open.
+    twin: str = ""  # A table or a W&B file, formatted with the attempt. It is never held open.
     changes_arguments: bool = False  # At each attempt.
 
     @classmethod
@@ -75,7 +81,7 @@ class Plan:
             buffered=dice.choice([1, 1, 12]),
             first_steps=0 if is_seen_starting and dice.random() < 0.5 else _STEPS,
             changes_arguments=dice.random() < 0.5,
-            table=dice.choice(_TABLES),
+            twin=dice.choice(_TWINS),
         )
 
 
@@ -91,7 +97,8 @@ class RestartingJob:
         self.step = self.attempt = 0
         self.is_over = False
         self.born = {}  # By pid, on the world's clock.
-        self.slurm_says = self._record = self._failure = self._parent = self._ranks = None
+        self.slurm_says = self._record = self._failure = self._parent = None
+        self._ranks = self._tracker = None
 
     def actions(self):
         for attempt in range(self.plan.restarts + 1):
@@ -117,6 +124,7 @@ class RestartingJob:
             self.born |= dict.fromkeys(self._ranks.pids, self.world.now)
         yield from self._idle(plan.boot)
         self._events = {}
+        self._open_twin()
         for rank in self.writers:
             self._open(rank)
             yield 0.375
@@ -179,9 +187,7 @@ class RestartingJob:
         for _ in range(_STEPS if self.attempt else self.plan.first_steps):
             self.step += 1
             self.world.write(self.console, log_lines([self.step], self._loss))
-            if self.plan.table:
-                row = json.dumps({"step": self.step, "loss": self._loss(self.step)})
-                self.world.write(self.plan.table.format(self.attempt), f"{row}\n")
+            self._log_twin()
             held.append((self.step, self.world.now))
             if len(held) == self.plan.buffered or not self._events:
                 for rank in self.writers:
@@ -197,6 +203,23 @@ class RestartingJob:
                 self.world.touch(writer.path)
             else:
                 self.world.write(self._path(rank), f"step {step} | loss {loss:.4f}\n")
+
+    def _open_twin(self):
+        path = self.plan.twin.format(self.attempt)
+        if not path.endswith(".wandb"):
+            return
+        self._tracker = WandbWriter(self.world, path, buffers=False)
+        if self.plan.is_visible:
+            line = f"2024-01-01 00:00:00,000 INFO    MainThread:{self._pid(0)} [wandb_init.py] x\n"
+            self.world.write(f"{os.path.dirname(path)}/logs/debug.log", line)
+
+    def _log_twin(self):
+        loss = self._loss(self.step)
+        if self._tracker:
+            self._tracker.log(self.step, round(loss, 6))
+        elif self.plan.twin:
+            row = json.dumps({"step": self.step, "loss": loss})
+            self.world.write(self.plan.twin.format(self.attempt), f"{row}\n")
 
     def _loss(self, step):
         return 1 + 1 / (step + 1) + (not self.plan.is_deterministic) * self.attempt / 100
