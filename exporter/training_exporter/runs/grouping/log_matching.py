@@ -120,7 +120,7 @@ class LogMatcher:
             run = self._by_key.get(self._by_process.get(source.path, ""))
             if run is not None and not is_another_job(log, run):
                 return run
-        named = self._named_by(log)
+        named = self.named_by(log)
         if run := _sole(named):
             return run
         if not log.has_loss:
@@ -219,7 +219,7 @@ class LogMatcher:
             folder = os.path.dirname(folder)
         return self._index.closest(folder, log.modified, _MAX_COMPARED, within)
 
-    def _named_by(self, log: Run) -> list[Run]:
+    def named_by(self, log: Run) -> list[Run]:
         runs: dict[Run, None] = {}
         for source in log.sources:
             for path in source.output_folders:
