@@ -31,14 +31,10 @@ def are_apart(one: SourceSummary, other: SourceSummary, run: Run) -> bool:
     if one.traits.tracks != other.traits.tracks or not other.traits.joins:
         return False
     is_second = one.traits.tracks and one.key[1] == other.key[1] and _side_by_side(one, other)
-    is_next_launchs = other.modified < one.modified and _has_launched_since(run, other)
-    return is_second or (one.folder != other.folder and not is_next_launchs)
-
-
-def _has_launched_since(run: Run, twin: SourceSummary) -> bool:
-    host = run.sources[0]
-    is_later = host.launches > 1 or (host.launch_arrival or 0) > (twin.last_output or 0)
-    return is_later and not host.traits.joins
+    # A restarted job may go on in its log, and begin a table in another folder.
+    has_stopped = other.modified + max(_SAME_MOMENT, 2 * (other.pace.usual_gap or 0)) < one.modified
+    follows_it = has_stopped and not run.sources[0].traits.joins
+    return is_second or (one.folder != other.folder and not follows_it)
 
 
 def begin_alike(source: SourceSummary, run: Run) -> bool:
