@@ -69,6 +69,15 @@ RESTARTS = [
         restarted(EMPTY_BATCH),
     ),
     acting(
+        "restart-with-a-new-table",  # Also the last that is allowed, and slow to start.
+        "--restart-on crash --max-restarts 1",
+        f"{{torch}} {{jobs}}/loop.py {TWO_GATES} --save-every 25 --fate raise {ONLY_AT_FIRST}"
+        " --framework torch --table outputs/try$TRAINING_RESTART_COUNT/history.csv",
+        THROUGH_A_RESTART,
+        restarted(EMPTY_BATCH),
+        needs=("torch",),
+    ),
+    acting(
         "restart-after-stall",
         "--restart-on crash,stall",
         f"{RANKS} {TWO_GATES} --fate hang {ONLY_AT_FIRST}",

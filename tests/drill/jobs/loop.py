@@ -8,6 +8,14 @@ from pathlib import Path
 from script import Script
 
 
+def add_row(path, step):
+    """Nothing shows who writes the table, as it is closed at once."""
+    header = "" if path.exists() else "step,loss\n"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as table:
+        print(f"{header}{step},{script.loss(step):.4f}", file=table)
+
+
 def report(step):
     loss, total = script.loss(step), script.steps
     if script.style == "bar":
@@ -19,9 +27,8 @@ def report(step):
     elif script.style == "dated":  # As if it had been written eleven minutes ago.
         date = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(time.time() - 660))
         print(f"{date} step {step}/{total} loss {loss:.4f}", flush=True)
-    elif script.style == "table":  # Nothing shows who writes it, as it is closed at once.
-        with Path("results.csv").open("a") as table:
-            print("step,loss\n" * (step == 1) + f"{step},{loss:.4f}", file=table)
+    elif script.style == "table":
+        add_row(Path("results.csv"), step)
     else:
         plan = f"/{total}" if script.style == "planned" else ""
         print(f"step {step}{plan} loss {loss:.4f}", flush=True)
@@ -40,6 +47,8 @@ script.begin()
 saved = max((int(path.name.split("-")[1]) for path in Path().glob("checkpoint-*")), default=0)
 for step in range(saved + 1, script.steps + 1):
     report(step)
+    if script.table:
+        add_row(Path(script.table), step)
     if step % 5 == 0:
         logging.info("Epoch %d train_loss: %.3f", step // 5, script.loss(step) + 0.1)
     if script.save_every and step % script.save_every == 0:

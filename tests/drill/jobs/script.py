@@ -29,6 +29,7 @@ class Script:
         parser.add_argument("--framework", help="torch, or the path of a library that stands in")
         parser.add_argument("--data", help="a file to read before the first step")
         parser.add_argument("--log", help="a file of its own, for a line every five steps")
+        parser.add_argument("--table", help="a CSV file, beside whatever its style writes")
         parser.add_argument("--save-every", type=int)
         parser.add_argument("--culprit", type=int, default=1, help="a rank of stuck_ranks.py")
         parser.add_argument("--evaluation", type=int, default=0, help="seconds, on its rank 0")
