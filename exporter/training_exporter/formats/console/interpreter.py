@@ -9,6 +9,7 @@ from training_exporter.formats.console.endings.excerpt import RecentOutput
 from training_exporter.formats.console.endings.tracebacks import FailureFinder, FailureLine
 from training_exporter.formats.console.lines import readable
 from training_exporter.formats.console.progress.bars import Bars, NewLaunch
+from training_exporter.formats.console.progress.completion import Completion
 from training_exporter.formats.console.progress.global_step import EpochHeading
 from training_exporter.formats.console.progress.metric_lines import MetricLines
 from training_exporter.formats.console.progress.outputs import Outputs
@@ -20,9 +21,6 @@ from training_exporter.formats.console.recognition.glued import split_records
 from training_exporter.formats.console.recognition.layout import Form, LineLayout, Purpose, integer
 
 _RECENT_LINES = 16
-_MAX_SIGN_OFFS = 64
-_UNPRINTED_SHARE = 0.02  # The last steps of a plan may have no line of their own.
-_UNPRINTED_MINUTES = 30
 
 
 class Interpreter:
@@ -33,19 +31,17 @@ class Interpreter:
         self.recent_metric_lines: deque[bytes] = deque(maxlen=_RECENT_LINES)
         self.dicts = TrainerDicts(self.emitter, self._heading, self.bars)
         self.metric_lines = MetricLines(self.emitter, self._heading, self.bars)
+        self._completion = Completion(self.emitter, self._heading, self.bars, self.metric_lines)
         self._failures = FailureFinder()
         self.recent_output = RecentOutput()
         self._last_message = b""
         self._awaits_repeat = False
         self._label = b""  # Such as `Validation:`, until the next line of values.
-        self._first_fold, self._has_folds_left = 1, False  # They outlast a launch: each is one.
         self._next_fold: int | None = None  # Known if each is named before it is trained.
         self._outputs: Outputs = Outputs(self.emitter)
         # A banner after a clean finish may only begin a test. Steps or a crash make it a launch.
         self.may_relaunch = False
         self.header: columns.Header | None = None  # Of the table that is being printed.
-        self._sign_offs: dict[str, int | None] = {}  # Their words, and the step they first came at.
-        self._inferred_at: int | None = None  # The step at which inference last began.
 
     def classify(self, line: bytes) -> LineKind:
         return classify.classify_under(self.header, line.translate(classify.ZERO_DIGITS))
@@ -140,9 +136,7 @@ class Interpreter:
         epochs = self._heading.epochs if self.may_relaunch else None
         self.emitter.launch(time)
         self.may_relaunch = False
-        self._sign_offs.clear()
-        self._inferred_at = None
-        for part in (self._heading, self.bars, self.dicts, self.metric_lines):
+        for part in (self._heading, self.bars, self.dicts, self.metric_lines, self._completion):
             part.reset()
         self._heading.epochs = epochs
 
@@ -197,11 +191,11 @@ class Interpreter:
         if found.framework:
             emitter.prove_training(found.framework)
         self._heading.is_evaluating |= found.is_evaluation
-        self._awaits_repeat = found.recalls_step
+        self._awaits_repeat = found.finish.recalls_step
         if found.fold:
             self._read_fold(*found.fold, time)
         if found.is_inference:
-            self._inferred_at = emitter.step
+            self._completion.note_inference()
         if found.is_start:
             emitter.reopen_step()  # A relaunch may come no further than the same step.
         ending = emitter.ending
@@ -217,16 +211,7 @@ class Interpreter:
                 emitter.plan(found.planned_steps)
         if found.epochs and (not emitter.step or self.may_relaunch):
             self._heading.epochs = found.epochs
-        is_over = found.is_sign_off and self._may_be_over(text)
-        # A handler or a `finally` prints these too.
-        is_cut_short = ending and not found.is_early_stop and self._is_short_of_plan()
-        is_setting = found.is_early_stop and emitter.step is None
-        is_finish = found.is_finish and not (found.is_timing and ending)
-        is_finish &= not (is_cut_short or is_setting or (found.ends_fit and self._has_folds_left))
-        is_too_early = found.may_be_of_epoch and self._epoch() < 2
-        if found.is_in_own_words and emitter.step and self._is_short_of_plan():
-            is_finish &= not (self._was_said_before(text) or is_too_early)
-        if is_finish or (is_over and not is_too_early):
+        if self._completion.is_told_by(found.finish, text, self._last_values()):
             self.may_relaunch = False
             emitter.finish(text, time, writer)
 
@@ -235,40 +220,7 @@ class Interpreter:
             self._relaunch(time)  # That finish was only of the fold before.
         if self.emitter.framework is None or fold == self._next_fold:
             self._next_fold = fold + 1
-        self._first_fold = min(self._first_fold, fold)
-        if folds:
-            self._has_folds_left = fold + 1 - self._first_fold < folds
+        self._completion.note_fold(fold, folds)
 
-    def _epoch(self) -> int:
-        bar = self.bars.main
-        parts = (self._heading, self.metric_lines.counter, bar.counter if bar else None)
-        return max(part.epoch or 0 for part in parts if part)
-
-    def _may_be_over(self, sign_off: str) -> bool:
-        """Whether words such as "Done!" can mean all of the training, and that it went well."""
-        emitter = self.emitter
-        if emitter.step is None or emitter.framework is None or emitter.ending:
-            return False
-        if self._was_said_before(sign_off):
-            return False
-        if emitter.planned is None:
-            last = readable(self.recent_metric_lines[-1]) if self.recent_metric_lines else ""
-            if announcements.minutes_left(last) > _UNPRINTED_MINUTES:
-                return False
-            heading = self._heading
-            if heading.epochs:
-                return (heading.epoch or 0) >= heading.epochs - 1 + heading.first_epoch
-            return self._inferred_at != emitter.step or "train" in sign_off.lower()
-        return not self._is_short_of_plan()
-
-    def _was_said_before(self, text: str) -> bool:
-        """At an earlier step."""
-        words, step = "".join(filter(str.isalpha, text)), self.emitter.step
-        if len(self._sign_offs) < _MAX_SIGN_OFFS:
-            self._sign_offs.setdefault(words, step)
-        return self._sign_offs.get(words) != step
-
-    def _is_short_of_plan(self) -> bool:
-        planned = self.emitter.planned or 0
-        unprinted = max(1, self.metric_lines.stride, planned * _UNPRINTED_SHARE)
-        return (self.emitter.step or 0) + unprinted < planned
+    def _last_values(self) -> bytes:
+        return self.recent_metric_lines[-1] if self.recent_metric_lines else b""

@@ -1,149 +1,29 @@
-"""Lines that announce a job's start, plan or end."""
+"""Lines that announce a job's start or plan, or a phase of it."""
 
 import re
 from dataclasses import dataclass
 
+from training_exporter.formats.console.recognition import finishes
 from training_exporter.formats.console.recognition.dialects import DIALECTS
-from training_exporter.formats.console.recognition.failures import IDE_EXIT, IDE_EXIT_CUES
-from training_exporter.formats.console.recognition.matching import CuedRegex
+from training_exporter.formats.console.recognition.matching import AFTER_PREFIX, AT_START, CuedRegex
 
-# Where a line's own words begin, after a logger's prefix or none.
-_AT_START = r"(?:^[\W\d]{0,60}|(?:\]| -{1,24} |INFO(?::[\w.]+)?):? {0,4}\W{0,12})"
-# For words that mean the same after any label, such as `trainer: ` or `rank 0 | `.
-_AFTER_PREFIX = rf"(?:{_AT_START}|(?:[|:>-] {{1,4}}|\.py:\d+ )\W{{0,12}})"
-_BEGINS = rf"{_AT_START}(?:(?:now|start(?:ing)?|begin|running) )?"
+_BEGINS = rf"{AT_START}(?:(?:now|start(?:ing)?|begin|running) )?"
 _LAUNCH = CuedRegex(
     "nohup: |omp_num_threads|resum",
     r"^nohup: (?:ignoring input|忽略输入)|Setting OMP_NUM_THREADS environment variable for each"
-    rf"|{_AFTER_PREFIX}Resum(?:ing|ed?) (?:training )?from (?:checkpoint|step|epoch|iter)",
+    rf"|{AFTER_PREFIX}Resum(?:ing|ed?) (?:training )?from (?:checkpoint|step|epoch|iter)",
 )
 _START = CuedRegex(
-    "start|开始训练", rf"{_AFTER_PREFIX}(?:Start(?:ing)? training|开始训练)(?:\W*$| (?:from|with) )"
-)
-_TRAINING = (
-    r"(?:(?:the|all|model|full) )?(?:(?:pre-?)?train(?:ing)?|fine-?tun(?:ing|e)|optimization)"
-    r"(?: (?:process|run|loop|job|session|pipeline|script|of (?:the )?(?:model|experiment)))?"
-    r"(?: (?:and|&) (?:evaluation|testing|validation))?"
-)
-_FINISHED = CuedRegex(
-    "train|训练|tun|optimization|epochs|entrena|trein|entraî|학습|学習|訓練|selesai"
-    "|бучение|luyện|tamamland|addestra",
-    rf"{_AFTER_PREFIX}(?:(?:{_TRAINING}|all (?:\d+ )?epochs) (?:is |are |has |have |was )?"
-    r"(?:been )?(?:successfully )?(?:complete[ds]?|finish(?:ed)?|done"
-    r"|end(?:ed|s)?|over|succe(?:eded|ssful|ss(?=\W*$))|concluded|(?:terminated|exited) normally)"
-    r"|(?:successfully )?(?:finish(?:ed|ing)?|done(?: with)?|completed|end(?: of|ed)?) "
-    r"(?:the |all )?(?:model )?(?:train(?:ing)?|fine-?tuning)"
-    r"|(?:模型|预|全部)?(?:训练|訓練)(?:全部|已经?)?(?:完成|结束|結束|完毕)|完成(?:模型)?训练"
-    r"|(?!no )(?:\w+ )?model trained"
-    r"|(?:the|your) (?:\w+ )?model (?:is|was|has been) trained(?= and sav)"
-    r"|successfully trained(?: the)? model"
-    r"|entrenamiento (?:completado|finalizado|terminado)|fin del entrenamiento"
-    r"|trein(?:ament)?o (?:concluído|finalizado)|entraînement terminé|training abgeschlossen"
-    r"|(?:training|pelatihan) selesai"
-    r"|\wбучение (?:завершено|окончено)|huấn luyện hoàn (?:tất|thành)|eğitim tamamlandı"
-    r"|addestramento completato|학습이? (?:완료|종료|끝)(?:되었습니다)?|学習完了)"
-    r"(?: successfully| normally)?"
-    r"(?:\W*$|[.!！。,，:;；](?!.{0,8}\d%)| (?:in|after) \d| at \d\d[\d:/-]{2}| \d{4}[/-]\d\d[/-]"
-    r"| (?:[-|(—]|with|and) ?(?:the )?(?:best|final|total|took|model|sav|test (?:loss|acc)))",
-)
-# The `3 of 10` in "Training finished. Epoch 3 of 10". Before a time it is a date.
-_PART = re.compile(r"(?<![\d./-])(\d{1,15}) ?(?:/|of) ?(\d{1,15})(?![\d./]| \d\d:)", re.I)
-_RESULT = re.compile(r"best|early|acc|correct|sav|最佳", re.IGNORECASE)
-_NAMES_EPOCH = re.compile(r"(?:finished|done|completed?)[.,:] epoch\W{1,3}\d", re.IGNORECASE)
-_OF_ONE_PART = CuedRegex(
-    "epoch|fold|轮",
-    r"(?:epoch|fold)\W{0,3}\d.{0,20}(?:train|finish|done)|轮.{0,4}训练"
-    r"|(?:start|beginn?|enter)(?:ing)? (?:the )?(?:next )?(?:epoch|fold)",
-)
-_ALL_EPOCHS_DONE = CuedRegex("epochs completed in", r"^\d+ epochs completed in")
-_EARLY = (
-    r"(?:\bearly[ -]?stop(?:ping|ped)?|\bstopp(?:ing|ed) (?:training )?early|触发早停(?:机制)?)"
-)
-_AT_OR_AFTER = r"(?:apr[eè]s|[aà]|nach|bei|alla|dopo|en|tras|na|ap[oó]s|pada|di|setelah)"
-# A bare "Stopping training" may as well follow an error, so it needs a good reason beside it.
-_STOPS = CuedRegex(
-    "stop|早停|提前|ending train",
-    rf"(?:{_AFTER_PREFIX}|[.!] |Training ){_EARLY}[.!！。]*\s*$|早停触发"
-    r"|\[early[ -]?stop\] "
-    rf"|{_AFTER_PREFIX}{_EARLY} {_AT_OR_AFTER} (?:\d+ [eé]po|(?:l['a] ?)?[eé]po\w+ \d)"
-    r"|提前(?:[停终]止|结束)(?:训练)?\W*$|早停于|轮早停|早停[:：] ?(?:验证|连续)"
-    rf"|{_EARLY}(?: \(patience ?=? ?\d+\)\W*$|\] stop)"
-    rf"|{_EARLY}(?:(?: was| is)? (?:triggered|activated|reached|due to|because|as|since)\b"
-    r"|[.!, ]{1,8}(?:at|after|on|in|@) (?:(?:epoch|step|iter\w*):? \d|\d+\b(?!/))"
-    r"|(?:[.!！,，:]{1,3}| with| \() ?(?:best|no|val|训练|stopping|ending))"
-    r"|(?:(?<!timeout )(?<!retries )(?<!attempts )reached|improve|patience|converge|no optimi)"
-    r".{0,80}[.,;!>-] (?:early[ -]|auto-)?(?:stop(?:ping|ped)?|ending)(?: (?:the )?training)?"
-    r"(?: early)?\W*$"
-    r"|\bStop(?:ping)? training (?:due to|because|as|on) .{0,40}(?:max_|improve|patience|best)"
-    r"|\bTraining stopped\W{1,3}(?:due to |by )?(?:early[ -]stop|no improvement)",
-)
-# LightGBM and XGBoost, and then CatBoost.
-_BEST_FOLLOWS = CuedRegex("best iteration", r"stopping[.,] best iteration(?: is)?:\s*$")
-_LAST_ROUND = CuedRegex(
-    "bestiteration = |remaining: 0us", r"^bestIteration = \d|\tremaining: 0us\s*$"
+    "start|开始训练", rf"{AFTER_PREFIX}(?:Start(?:ing)? training|开始训练)(?:\W*$| (?:from|with) )"
 )
 _FOLD = CuedRegex(  # Without a total, only as a heading.
     "fold",
     rf"(?:\b(?=fold\W{{0,3}}\d+ ?[/o])|{_BEGINS}(?:training (?:on |for )?)?)"
     r"fold\W{0,3}(\d{1,3})(?: ?(?:/|of) ?(\d{1,3})\b|[^\w:]*$)",
 )
-_NO_STOP = re.compile(
-    r"\b(?:if|will|would|is on|enabled)\b|[若如则将]"
-    r"|\b(?:no|not|without|with|us(?:e|ing)) early|[(=][\"']|\bfor (\d+)/(?!\1\b)\d",
-    re.IGNORECASE,
-)
-# How torchvision's reference scripts end, and with them DETR, DeiT, MAE and Swin.
-_TOTAL_TIME = CuedRegex(
-    "training time", rf"{_AFTER_PREFIX}Training time (?:\d+ days?, )?\d+:\d\d:\d\d\s*$"
-)
-_LIMIT = r"max(?:imum)?[ _](?:number of )?(?:train(?:ing)?[ _])?(?:steps|iter(?:ation)?s|epochs)"
-# Scripts also print these after one epoch or one file, or in a `finally`.
-_SIGNS_OFF = CuedRegex(
-    "done|finish|complete|time|took|final|end|reached|achieved|trained|完成|结束|耗时|用时|总时",
-    rf"{_AT_START}(?:(?:all )?(?:(?:job|task|run|experiment|script|pipeline|fit)s? |全部|实验)?"
-    r"(?:done(?: solving)?|finish(?:ed)?|completed?|完成|the end)(?: (?:all (?:\d+ )?|\d+ )epochs)?"
-    r"(?: successfully)?(?:\W*$|[.!,:\] —-]{2,4}(?:best|total|final|results|model|saved)"
-    r"| (?:in |\()\d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
-    r"|(?:(?:the|your) )?model (?:was|has been) trained(?: successfully)?\W*$"
-    r"|all done! |target (?:loss|acc\w*) .{0,24}(?:reached|achieved)"
-    r"|(?:(?:job|run|experiment|script) )?(?:done|finished|completed|ended)(?: at| on|:)"
-    r" [\w /-]{0,24}\d:\d\d|loss for final step"
-    r"|(?:total|overall) (?:train(?:ing)?|run(?:ning)?|elapsed|execution)?[ _]?time\b.{0,24}\d"
-    r"|training time: ?\d+:\d\d:\d\d"
-    r"|training took \d|(?:sav(?:ed|ing) (?:the )?final (?:model|checkpoint)"
-    r"|final (?:model|checkpoint) saved)\b"
-    r"|sav(?:ed|ing) .{0,160}[_/]final\.(?:pth?|ckpt|h5|keras|weights|safetensors|bin)\s*$"
-    rf"|(?:reached (?:the )?{_LIMIT}|{_LIMIT} reached)(?:\W+(?:exiting|stopping))?\W*$"
-    r"|(?:本次|[^\W\da-z轮本该]{0,8})训练(?:[与和及]?(?:测试|评估|验证)|任务|流程|过程|实验"
-    r"|顺利|圆满|成功|正常|全部|已)*(?:完成|结束)(?:\W*$| ?[(（,，!！])"
-    r"|(?:训练)?总(?:[耗用]时|时[长间]))",
-)
-_TOOK = CuedRegex(
-    "training time|training duration|time taken",
-    rf"{_AFTER_PREFIX}(?:Training (?:time|duration)|Time taken (?:for training|to train))"
-    r" ?[:=] {0,4}\d",
-)
-# Any sentence in which training is over, whatever else it says.
-_OVER = r"(?:completed?|finished|done|ended|concluded)"
-_SAYS_OVER = CuedRegex(
-    "complete|finished|done|ended|concluded",
-    rf"\b(?:(?:pre-?)?training|fine-?tuning)(?: [^ :=|]+){{0,8}}? {_OVER}\b(?! ?[:=] ?(?:\d|false))"
-    rf"|\b{_OVER}(?: [^ :=|]+){{0,4}}? (?:(?:pre-?)?training|fine-?tuning)\b",
-)
-_NOT_YET = re.compile(
-    r"\b(?:not|will|when|once|until|if|before|start\w*|begin\w*|for training|ready|epoch|steps?"
-    r"|batch\w*|iter\w*|data\w*|sets?|samples|round|stage|phase|fold|trial|client|local|task \d+"
-    r"|set-?up|config\w*|init\w*|prep\w*|load\w*|warm\w*|build\w*|creat\w*|tokeniz\w*|cach\w*|compil\w*)\b"
-    r"|[%?]|\([\"']",
-    re.IGNORECASE,
-)
 _INFERRING = CuedRegex(
     "inferenc|predicting|推理",
     rf"{_BEGINS}(?:inferenc(?:e|ing)|predicting|开始推理)",
-)
-_OF_OTHER_WORK = re.compile(
-    r"epoch:? ?\[?\d|\b(?:test|val|eval|load|infer)|fold|total time.*s ?/ ?it\)|\bsaving.{0,80}- ",
-    re.IGNORECASE,
 )
 _EVALUATING = CuedRegex(
     "evaluati|validati|testing|开始验证|开始测试|开始评估",
@@ -153,11 +33,9 @@ _EVALUATING = CuedRegex(
 # The values below it are an evaluation's, whatever they are called.
 EVALUATION_LABEL = CuedRegex(
     "val|test|验证|测试",
-    rf"{_AT_START}(?:(?:val(?:id(?:ation)?)?|eval(?:uation)?|test(?:ing)?)(?: set)?"
+    rf"{AT_START}(?:(?:val(?:id(?:ation)?)?|eval(?:uation)?|test(?:ing)?)(?: set)?"
     r"(?: (?:results?|metrics|error)\W*|: *)|(?:验证|测试)集?结果\W*)$",
 )
-_EXITED_WELL = CuedRegex(IDE_EXIT_CUES, rf"{IDE_EXIT}(\d+)\s*$")
-_ENDS = (_ALL_EPOCHS_DONE, _TOTAL_TIME, _BEST_FOLLOWS, _LAST_ROUND)
 _TIME_LEFT = re.compile(r"\beta\W{1,3}(?:(\d{1,4}) days?, )?(\d{1,4}):(\d\d):\d\d", re.IGNORECASE)
 _EPOCHS = CuedRegex("num epochs", r"Num Epochs = (\d{1,9})")
 _MAX_EPOCHS = CuedRegex("max_epochs", r"\bmax_epochs ?= ?(\d{1,9})\b")
@@ -180,16 +58,10 @@ TRAINING_FRAME = CuedRegex(
 PATTERNS = (
     _LAUNCH,
     _START,
-    _FINISHED,
-    _SIGNS_OFF,
-    _TOOK,
-    _SAYS_OVER,
     _INFERRING,
-    _EXITED_WELL,
     _EVALUATING,
     EVALUATION_LABEL,
-    _STOPS,
-    *_ENDS,
+    *finishes.PATTERNS,
     _FOLD,
     _EPOCHS,
     _MAX_EPOCHS,
@@ -200,41 +72,20 @@ PATTERNS = (
 
 @dataclass(slots=True)
 class Announcement:
+    finish: finishes.Finish
     framework: str | None = None
     is_launch: bool = False
     is_start: bool = False  # Perhaps of a launch, perhaps only of an epoch.
-    is_finish: bool = False
-    is_in_own_words: bool = False  # A finish that a loop may also print after each epoch.
-    is_early_stop: bool = False
-    ends_fit: bool = False  # A finish of one model, of which a job may fit several.
     fold: tuple[int, int] | None = None  # Which, of how many; of 0 if it does not say.
-    is_sign_off: bool = False  # A finish, but only where training could be over.
-    may_be_of_epoch: bool = False  # Its words are as often printed after each epoch.
-    is_timing: bool = False  # A finish that says no more than how long it took.
     is_evaluation: bool = False
-    recalls_step: bool = False  # The next line repeats an earlier one.
     is_inference: bool = False  # Perhaps by a later job, whose sign-off says nothing of training.
     planned_steps: int | None = None
     epochs: int | None = None
 
 
 def read_announcement(text: str) -> Announcement:
-    found = Announcement(is_launch=_matches(_LAUNCH, text), is_start=_matches(_START, text))
-    is_finish = _matches(_FINISHED, text) and not _is_of_one_part(text)
-    found.is_sign_off = _matches(_SIGNS_OFF, text) and not _is_of_other_work(text)
-    if is_finish and _NAMES_EPOCH.search(text) and not _RESULT.search(text):
-        is_finish, found.is_sign_off = False, True
-    found.is_early_stop = _matches(_STOPS, text) and not _NO_STOP.search(text)
-    found.may_be_of_epoch = is_finish and "finish train" in text.lower()
-    found.is_in_own_words = is_finish and not found.is_early_stop
-    found.is_finish = is_finish or found.is_early_stop or any(_matches(end, text) for end in _ENDS)
-    found.is_sign_off |= _number(_EXITED_WELL, text) == 0  # PyCharm's.
-    found.is_sign_off |= _says_training_is_over(text)
-    if not found.is_sign_off and _matches(_TOOK, text) and not _OF_OTHER_WORK.search(text):
-        found.is_sign_off = found.may_be_of_epoch = True
-    found.is_timing = _matches(_TOTAL_TIME, text)
-    found.recalls_step = _matches(_BEST_FOLLOWS, text)
-    found.ends_fit = found.is_early_stop or found.recalls_step or _matches(_LAST_ROUND, text)
+    found = Announcement(finishes.read_finish(text))
+    found.is_launch, found.is_start = _matches(_LAUNCH, text), _matches(_START, text)
     if fold := _FOLD.search(text):
         found.fold = int(fold[1]), int(fold[2] or 0)
     found.is_inference = _matches(_INFERRING, text)
@@ -246,8 +97,8 @@ def read_announcement(text: str) -> Announcement:
         if is_launch or is_finish or _matches(dialect.banner, text):
             found.framework = found.framework or dialect.name
         found.is_launch |= is_launch
-        found.is_finish |= is_finish
-        found.is_in_own_words &= not is_finish
+        if is_finish:
+            found.finish.is_stated, found.finish.is_in_own_words = True, False
         found.planned_steps = found.planned_steps or _number(dialect.plan, text)
     return found
 
@@ -256,27 +107,6 @@ def minutes_left(line: str) -> int:
     """What a line of values expects training still to take, or 0."""
     days, hours, minutes = match.groups("0") if (match := _TIME_LEFT.search(line)) else "000"
     return (int(days) * 24 + int(hours)) * 60 + int(minutes)
-
-
-def _says_training_is_over(text: str) -> bool:
-    """What follows its clause may be any results."""
-    match = _SAYS_OVER.search(text)
-    if not match or _is_of_one_part(text):
-        return False
-    clause = re.split(r"[,.!;(] ?|- | (?:and|with|after|in|at|on) ", text[match.end() :])[0]
-    return not _NOT_YET.search(text[: match.end()] + clause)
-
-
-def _is_of_other_work(text: str) -> bool:
-    """The results that follow a sign-off may be a validation's."""
-    return bool(_OF_OTHER_WORK.search(re.split(r"(?i)\b(?:best|final (?=val|test))", text)[0]))
-
-
-def _is_of_one_part(text: str) -> bool:
-    part = _PART.search(text)
-    if part and int(part[1]) < int(part[2]) and not _RESULT.search(text, 0, part.start()):
-        return True
-    return _matches(_OF_ONE_PART, text)
 
 
 def _matches(pattern: CuedRegex | None, text: str) -> bool:

@@ -38,6 +38,10 @@ TIMESTAMP = re.compile(
     r"(?:Z\b| ?UTC\b| ?[+-]\d\d:?\d\d\b| [AP]M\b)?",
     re.IGNORECASE | re.ASCII,
 )
+# Where a line's own words begin, after a logger's prefix or none.
+AT_START = r"(?:^[\W\d]{0,60}|(?:\]| -{1,24} |INFO(?::[\w.]+)?):? {0,4}\W{0,12})"
+# For words that mean the same after any label, such as `trainer: ` or `rank 0 | `.
+AFTER_PREFIX = rf"(?:{AT_START}|(?:[|:>-] {{1,4}}|\.py:\d+ )\W{{0,12}})"
 _SECONDS = re.compile(rb"(\d\d(?:[.,]\d+)?) ?(.*)")
 _MINUTE_BYTES = len("2026-01-31 12:00:")
 
