@@ -327,8 +327,9 @@ def guess_role(key: TagKey, framework: str = "") -> Guess | None:
         guess = Guess(Role(name), _SPELLING_SCORE) if name else None
         evaluation = evaluation or bool(evaluated)
     guess = guess or _guess_by_measure(key)
-    if guess is None and words & _TRAINING and words & _ERRORS:
-        guess = Guess(Role.LOSS, _BY_MEASURE - 2)
+    if guess is None and words & _ERRORS and not evaluation:
+        lone = _STAND_IN if words - _NEUTRAL <= _ERRORS else None
+        guess = Guess(Role.LOSS, _BY_MEASURE - 2) if words & _TRAINING else lone
     if guess and evaluation:
         role = _IN_EVALUATION.get(guess.role)
         return Guess(role, guess.score + 20) if role else None
@@ -387,7 +388,7 @@ def assign_roles(
     retired: Collection[int] = (),
     seconds: Sequence[float] = (),
 ) -> dict[Role, Assignment]:
-    """The best tag for each role, by name and by values. The order of the tags plays no part.
+    """The best tag for each role, by name and by values.
 
     A loss or reward that has not moved, or has stopped, gives way to one that keeps moving. The gap
     between the tests stops tags that are logged in turn from overtaking each other at the start.
@@ -460,20 +461,20 @@ def _guess_in_context(
         return Guess(role, _CERTAIN, guess.unit if guess and guess.role is role else Unit())
     if guess is _GENERATOR and not names_opponents(each.tag for each in keys):
         return None
-    is_reconstruction = guess and guess.role is Role.LOSS and words_of(key) & _RECONSTRUCTION
-    if (
-        guess
-        and is_reconstruction
-        and guess not in _DOUBTFUL
-        and any(words_of(each) & _OPPONENT for each in keys)
-    ):
-        guess = guess._replace(score=guess.score + 2)  # As `pix` comes before an adversarial term.
+    if guess and words_of(key) & _RECONSTRUCTION and _leads_a_gan(key, keys):
+        guess = guess._replace(score=guess.score + 2)
     if guess is None and _is_outcome(key) and any(map(_names_an_agent, keys)):
         guess = Guess(Role.REWARD, _SPELLING_SCORE - 1)
     # MindFormers' PyNative trainer logs TFLOP/s under the same tag, and no samples per day.
     if key.tag == "throughput" and TagKey(key.folder, "B-samples-per-day") in keys:
         guess = Guess(Role.SAMPLES_PER_SECOND, _CERTAIN)
     return None if guess is None or guess.role in overrides else guess
+
+
+def _leads_a_gan(key: TagKey, keys: Sequence[TagKey]) -> bool:
+    """A generator's loss is the whole where it comes first, and else only one more term."""
+    losses = [each for each in keys if stated_role(each) is Role.LOSS]
+    return losses[:1] == [key] and any(words_of(each) & _OPPONENT for each in losses)
 
 
 def _is_outcome(key: TagKey) -> bool:

@@ -218,7 +218,7 @@ def test_a_bare_bar_that_keeps_pace_with_the_epochs_counts_them():
 
 
 def test_reconstruction_comes_before_an_adversarial_term(world):
-    run = run_of(world, epochs("Epoch {n} gen_loss=0.{n}5 recons_loss={loss} disc_loss=9.{n}"))
+    run = run_of(world, epochs("Epoch {n} recons_loss={loss} gen_loss=0.{n}5 disc_loss=9.{n}"))
     assert run.values[Role.LOSS].value == 1.5
 
 

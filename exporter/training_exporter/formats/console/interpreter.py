@@ -13,6 +13,7 @@ from training_exporter.formats.console.progress.completion import Completion
 from training_exporter.formats.console.progress.global_step import EpochHeading
 from training_exporter.formats.console.progress.metric_lines import MetricLines
 from training_exporter.formats.console.progress.outputs import Outputs
+from training_exporter.formats.console.progress.rounds import Rounds
 from training_exporter.formats.console.progress.trainer_dicts import TrainerDicts
 from training_exporter.formats.console.recognition import announcements, classify, columns, matching
 from training_exporter.formats.console.recognition.classify import LineKind
@@ -31,6 +32,7 @@ class Interpreter:
         self.recent_metric_lines: deque[bytes] = deque(maxlen=_RECENT_LINES)
         self.dicts = TrainerDicts(self.emitter, self._heading, self.bars)
         self.metric_lines = MetricLines(self.emitter, self._heading, self.bars)
+        self._rounds = Rounds()
         self._completion = Completion(self.emitter, self._heading, self.bars, self.metric_lines)
         self._failures = FailureFinder()
         self.recent_output = RecentOutput()
@@ -103,6 +105,9 @@ class Interpreter:
             return
         self.recent_metric_lines.append(line)
         self.release()
+        if not self.bars.main and self._rounds.begins_to_nest(layout, line):
+            self.metric_lines.count_rounds(self._rounds.outer, time)
+        layout = self._rounds.view(layout)
         label, self._label = self._label, b""
         is_labelled = label and self.recent_output.is_below(label, line)
         if is_labelled and self.metric_lines.read_labelled(layout, line, time):
@@ -136,8 +141,9 @@ class Interpreter:
         epochs = self._heading.epochs if self.may_relaunch else None
         self.emitter.launch(time)
         self.may_relaunch = False
-        for part in (self._heading, self.bars, self.dicts, self.metric_lines, self._completion):
+        for part in (self._heading, self.bars, self.dicts, self.metric_lines, self._rounds):
             part.reset()
+        self._completion.reset()
         self._heading.epochs = epochs
 
     def _read_bar(self, layout: LineLayout, line: bytes) -> None:

@@ -92,6 +92,16 @@ class StepCounter:
         self.count, self.total, self._epochs = count, total, epochs or self._epochs
         return True
 
+    def is_summed_up_by(self, position: Position) -> bool:
+        """An epoch's own line may repeat the count without its total, or number the passes."""
+        count, total, epoch, _ = position
+        if not self.total or total == self.total or self.epoch is not None:
+            return False
+        if total is None:
+            return epoch is not None and count in (self.count, self.step)
+        is_full = self.count + 1 >= self.total > total
+        return is_full and epoch is None and count == self.offset // self.total + 1
+
     def planned(self) -> int | None:
         if self.per_epoch is False or not self.total:
             return self.total

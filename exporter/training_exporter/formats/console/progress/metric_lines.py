@@ -5,6 +5,7 @@ from math import isfinite, isnan, nan
 
 from training_exporter.formats.console.emitter import Emitter
 from training_exporter.formats.console.progress.bars import Bars, NewLaunch
+from training_exporter.formats.console.progress.fits import LoopOfFits
 from training_exporter.formats.console.progress.global_step import EpochHeading, StepCounter
 from training_exporter.formats.console.progress.ranks import Ranks
 from training_exporter.formats.console.progress.stand_ins import StandIns
@@ -21,6 +22,7 @@ _EPOCHS_TO_TAKE_OVER = 3
 # More lines of one step than this, or further apart, are hardly those of ranks.
 _LINES_OF_A_STEP, _SECONDS_OF_A_STEP = 16, 30
 _OF_WHOLE_RUN = ("step", "iter", "global")
+_UNNAMED = ("fraction", "guess")
 _IN_HEADING = re.compile(r"learning_rate|time|elapsed", re.IGNORECASE)
 
 
@@ -45,15 +47,14 @@ class MetricLines:
         self._step_time = nan
         self._ranks = Ranks(self._emitter, self._heading)
         self._stand_ins = StandIns(self._emitter, self._heading)
+        self._fits = LoopOfFits(self._emitter, self._heading, self._bars)
         self._side_count: int | None = None
         self._lone_batch: int | None = None
         self._awaits_loss = False  # A bare counter has moved, and no loss has followed yet.
         self._doubted: tuple[LineLayout, bytes, Position] | None = None  # Until a loss follows.
         # Of the lines that have only an epoch for a step:
-        self._is_in_lone_fit = False  # The last heading was `Epoch 1/1`.
         self._epochs_have_loss = False
         self._idle_bar: tuple[int, int] | None = None  # A bar's last step, and the epoch then.
-        self._burst: tuple[object, int] = (None, 0)  # Like lines at one step, and how many.
         self._moves = 0  # Of the counter, since the last epoch's loss.
         self._epochs_alone: list[int] = []  # Those with a loss since the counter last moved.
         self._loss_is_below = False  # The counter's lines have their loss on a line below.
@@ -89,6 +90,8 @@ class MetricLines:
         position = layout.position(line)
         if layout.purpose is Purpose.OTHER:
             self._read_evaluation(layout, line, position, time)
+        elif self._is_summary(layout, position):
+            self._attach(layout, line, self._emitter.step, time)
         elif self._is_solver(layout) or self._counts_another_loader(layout, position):
             self._note_side_count(position.count, time)
         elif self._may_be_batch_size(layout, position):
@@ -109,12 +112,25 @@ class MetricLines:
         else:
             self._read_without_step(layout, line, time, launch.had_bar)
 
+    def count_rounds(self, latest: tuple[LineLayout, bytes] | None, time: float) -> None:
+        """Gives up counting epochs. Where no line names the rounds, the losses are counted."""
+        self.reset()
+        self._heading.reset()
+        self._emitter.withdraw_plan()
+        if latest:
+            self._emitter.rewind()
+            self.read(*latest, time)
+
     def _is_solver(self, layout: LineLayout) -> bool:
         """An `error` by iteration is the loss only of known training that has no other."""
         is_training = self.expects_training or self._emitter.framework is not None
         is_training |= self._heading.epoch is not None
         has_loss = self._has_named_loss or self._bars.shows_loss
         return layout.may_be_solver and (has_loss or not is_training)
+
+    def _is_summary(self, layout: LineLayout, position: Position) -> bool:
+        is_namesake = layout.counter == self.counter_name and not self._emitter.ending
+        return bool(self.counter and is_namesake and self.counter.is_summed_up_by(position))
 
     def _may_be_batch_size(self, layout: LineLayout, position: Position) -> bool:
         """`batch: 64` counts nothing until it has risen."""
@@ -227,6 +243,7 @@ class MetricLines:
         self._repeats += 1
         self._step_time = time if isnan(self._step_time) else self._step_time
         is_only_step = position.count == position.total and self.stride == step
+        is_only_step |= layout.counter in _UNNAMED and not layout.epoch  # It may be the epoch.
         is_late = time - self._step_time > _SECONDS_OF_A_STEP
         is_new = is_only_step or layout.step_scale > 1 or self._repeats >= _LINES_OF_A_STEP
         return is_late or (is_new and not layout.rank)
@@ -275,10 +292,8 @@ class MetricLines:
         may_be_remark = is_bare_heading and not (epochs or self._emitter.has_died)
         if may_be_remark and self._heading.is_about(epoch):
             return None
-        if is_bare_heading and epoch == epochs == 1 and self._continues_loop_of_fits(time):
+        if is_bare_heading and self._fits.takes_heading(epoch, epochs, time):
             return None
-        if is_bare_heading:
-            self._is_in_lone_fit = epoch == epochs == 1
         if self._follows_finished_steps(layout, epoch, epochs):
             return NewLaunch()
         may_lag = not self.counter or (is_bare_heading and self.counter.epoch is None)
@@ -329,30 +344,13 @@ class MetricLines:
             if has_bar:
                 self._bars.confirm_main()
             self._emitter.prove_training(layout.framework)
-            if self._is_newer_loss(layout) and not self._shows_step_loss:
+            if self._stand_ins.is_newer_loss(layout) and not self._shows_step_loss:
                 self._emitter.reopen_step()
             self._attach(layout, line, self._end_of(epoch), time)
             if keys.LOSS in layout.tags:
                 self._loss_is_below |= self._awaits_loss
                 self._awaits_loss = False
         return None
-
-    def _continues_loop_of_fits(self, time: float) -> bool:
-        """A loop around Keras's `fit` heads each of its turns with `Epoch 1/1`."""
-        emitter, heading, bar = self._emitter, self._heading, self._bars.main
-        if not self._is_in_lone_fit:  # Whether the loop has just printed a heading of its own.
-            is_unused = bar.counter.epoch != heading.epoch if bar else emitter.framework is None
-            is_keras = emitter.framework == "keras" or not (emitter.step or emitter.ending)
-            return heading.opens and (heading.epochs or 0) > 1 and is_unused and is_keras
-        if not (bar and emitter.framework == "keras" and emitter.has_finished):
-            return False
-        epoch = (heading.epoch or 0) + 1
-        heading.note(epoch, epoch, opens=True)
-        # Its first step is under way, and a quiet fit shows no other until it is over.
-        emitter.plan(bar.step + (bar.total or 1))
-        if (bar.total or 0) > 1:
-            emitter.advance(bar.step + 1, time)
-        return True
 
     def _follows_finished_steps(
         self, layout: LineLayout, epoch: int | None, epochs: int | None
@@ -380,14 +378,6 @@ class MetricLines:
             alone.append(epoch)
         return len(alone) == _EPOCHS_TO_TAKE_OVER and self._moves >= _EPOCHS_TO_TAKE_OVER
 
-    def _is_newer_loss(self, layout: LineLayout) -> bool:
-        """Though the step has not moved: it is another epoch's, or one of a buffered burst."""
-        place = (self._emitter.step, layout.loss_key)
-        self._burst = (place, self._burst[1] + 1 if place == self._burst[0] else 1)
-        is_new_epoch = self._heading.epoch != self._stand_ins.summed_up
-        self._stand_ins.summed_up = self._heading.epoch
-        return is_new_epoch or self._burst[1] > 2
-
     def _was_preparation(self, epoch: int) -> bool:
         """Whether the only bar had no label, and was full before the first epoch ended."""
         bar = self._bars.main
@@ -395,7 +385,7 @@ class MetricLines:
             return False
         if bar.total not in (None, bar.counter.count):  # A download's bar may have no total.
             return False
-        if self._idle_bar is None and self._stand_ins.summed_up is None:
+        if self._idle_bar is None and not self._stand_ins.has_summed_up:
             self._idle_bar = (bar.step, epoch)
         return bool(self._idle_bar and self._idle_bar[0] == bar.step and epoch > self._idle_bar[1])
 
@@ -442,9 +432,9 @@ class MetricLines:
         if step is None:
             return
         tags = layout.names(line)
-        if self._shows_step_loss or self._bars.is_single_pass:
+        if (self._shows_step_loss and not layout.is_within_step) or self._bars.is_single_pass:
             tags = keys.as_mean(tags)
-        if layout.supersedes:
+        if layout.supersedes or layout.is_within_step:
             self._emitter.reopen_step()
         self._emitter.record(tags, layout.values(line), step, time)
 

@@ -19,13 +19,25 @@ class StandIns:
     def __init__(self, emitter: Emitter, heading: EpochHeading) -> None:
         self._emitter = emitter
         self._heading = heading
-        self.summed_up: int | None = None  # The epoch of the last loss.
+        self._summed_up: int | None = None  # The epoch of the last loss.
         self._headings_close = False  # An epoch's losses come before the line that names it.
         self._loss_key = ""
         self._losses_in_epoch = 0
         self._has_many_losses = False
+        self._burst: tuple[object, int] = (None, 0)  # Like lines at one step, and how many.
         self._settings: dict[tuple[str, ...], list[float]] = {}
         self._counted_tags: tuple[str, ...] | None = None
+
+    @property
+    def has_summed_up(self) -> bool:
+        return self._summed_up is not None
+
+    def is_newer_loss(self, layout: LineLayout) -> bool:
+        """Though the step has not moved: it is another epoch's, or one of a buffered burst."""
+        place = (self._emitter.step, layout.loss_key)
+        self._burst = (place, self._burst[1] + 1 if place == self._burst[0] else 1)
+        before, self._summed_up = self._summed_up, self._heading.epoch
+        return before != self._summed_up or self._burst[1] > 2
 
     def note_first_epoch(self, line: bytes, epoch: int, is_heading: bool) -> None:
         """A lone loss before its heading may be a trial's, unless that says that it is over."""
@@ -49,17 +61,19 @@ class StandIns:
         tags, values = layout.names(line), layout.values(line)
         if step is not None:
             step += self._headings_close and not layout.epoch
-            self._heading.is_all_there_is |= self.summed_up not in (None, step)
+            self._heading.is_all_there_is |= self._summed_up not in (None, step)
             emitter.prove_training(layout.framework)
             emitter.plan(self._heading.epochs)
             emitter.record((keys.EPOCH,), (step,), step, time)
             tags = self._place_in_epoch(layout, tags, values, step)
-            if layout.loss_key == self._loss_key and _SAYS_TRAINING.search(line):
-                emitter.reopen_step()  # It is no validation's, so the job has begun again.
+            is_again = layout.loss_key == self._loss_key and _SAYS_TRAINING.search(line)
+            if is_again or layout.is_within_step:
+                emitter.reopen_step()  # It is no validation's.
         elif keys.ROLES.isdisjoint(tags) and self._may_be_setting(tags, values):
             return
         else:
-            step = (emitter.step or 0) + 1
+            epoch = values[tags.index(keys.EPOCH)] if keys.EPOCH in tags else 0.0  # `Epoch 20.000`
+            step = max((emitter.step or 0) + 1, int(epoch) if epoch.is_integer() else 0)
             self._heading.is_all_there_is |= step >= _LINES_OF_A_LOOP
         emitter.record(tags, values, step, time)
         if step == emitter.step:
@@ -86,10 +100,10 @@ class StandIns:
         loss = next((tag for tag in tags if keys.shows_learning(tag)), "")
         key = layout.loss_key or loss
         is_evaluated, self._heading.is_evaluating = self._heading.is_evaluating, False
-        if is_evaluated and epoch == self.summed_up and key == self._loss_key == keys.LOSS:
+        if is_evaluated and epoch == self._summed_up and key == self._loss_key == keys.LOSS:
             return keys.as_evaluation(tags)
-        if epoch != self.summed_up:
-            self.summed_up, self._losses_in_epoch = epoch, 0
+        if epoch != self._summed_up:
+            self._summed_up, self._losses_in_epoch = epoch, 0
             self._loss_key = key
         if key != self._loss_key and self._has_many_losses:
             return keys.as_mean(tags)

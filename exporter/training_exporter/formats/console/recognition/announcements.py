@@ -33,8 +33,8 @@ _EVALUATING = CuedRegex(
 # The values below it are an evaluation's, whatever they are called.
 EVALUATION_LABEL = CuedRegex(
     "val|test|验证|测试",
-    rf"{AT_START}(?:(?:val(?:id(?:ation)?)?|eval(?:uation)?|test(?:ing)?)(?: set)?"
-    r"(?: (?:results?|metrics|error)\W*|: *)|(?:验证|测试)集?结果\W*)$",
+    rf"{AT_START}(?:(?:final )?(?:val(?:id(?:ation)?)?|eval(?:uation)?|test(?:ing)?)(?: set)?"
+    r"(?: (?:results?|metrics|error)\W*|(?<!ing)[ =*#-]*|: *)|(?:验证|测试)集?结果\W*)$",
 )
 _TIME_LEFT = re.compile(r"\beta\W{1,3}(?:(\d{1,4}) days?, )?(\d{1,4}):(\d\d):\d\d", re.IGNORECASE)
 _EPOCHS = CuedRegex("num epochs", r"Num Epochs = (\d{1,9})")

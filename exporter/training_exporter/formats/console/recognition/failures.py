@@ -152,12 +152,14 @@ _OOM_KILLED = CuedRegex(
 _CTRL_C = r"(?:Keyboard ?Interrupt|SIGINT|Ctrl[+-]C)"
 _NOTICED = r"(?:received|caught|detected|got|pressed)"
 _INTERRUPTED = CuedRegex(
-    "keyboard|sigint|ctrl|by user|by the user|用户|手动|^c|aborting due|training early",
+    "keyboard|sigint|ctrl|by user|by the user|用户|手动|^c|aborting due|training early"
+    "|training interrupted",
     r"^\s*\^C|[^\s\[]\^C\s*$|^(?:\^C)*\s*KeyboardInterrupt:?\s*$"
     rf"|(?:^\W*|[\]|:.-] +\W*)(?:{_NOTICED} (?:an? )?{_CTRL_C}|{_CTRL_C} (?:signal )?{_NOTICED})"
     r"|(?:^\W*|\^C|[\]|-] |Training (?:was )?)(?:interrupted|stopped|cancell?ed|aborted)"
     r" by (?:the )?user|Detected KeyboardInterrupt|aborting due to (?:control-C|window-CLOSE) event"
     r"|训练已?被(?:用户|手动)+(?:中断|[停终]止)|(?<!可)(?<!可以)用户(?:手动)?(?:中断|[停终]止)了?训练"
+    r"|^\W*Training interrupted(?:\W*$|[.!,] Sav)"
     r"|^Exiting from training early",  # PyTorch's examples, on Ctrl-C.
 )
 
@@ -313,10 +315,10 @@ DETAIL = CuedRegex(
     r"^\s*(?:E[\dA-Z]\d{4}: |OOM when allocating|(?:CUDA|HIP|NPU) out of memory"
     r"|Out of memory error|Cuda failure \d* ?'out of memory')",
 )
-_TRAINING = r"(?:model )?training(?: (?:loop|process|pipeline|run|script))?"
+_TRAINING = r"(?:model )?(?:(?:pre-?)?training|fine-?tuning)(?: (?:loop|process|pipeline|run|script))?"
 # A handler printed the error in place of a traceback.
 REPORTED = CuedRegex(
-    "out of memory|training|训练|error occurred|fatal error",
+    "out of memory|training|tuning|训练|error occurred|fatal error",
     r"(?:CUDA|HIP|NPU) out of memory\. Tried to allocate|^\s*CUDA error: out of memory"
     r"|\b(?:ERROR|CRITICAL|FATAL)\b.{0,160}(?:CUDA|HIP|NPU) out of memory"
     r"|(?:^\W*|[\]|:-] +|ERROR +)"

@@ -6,31 +6,34 @@ from dataclasses import dataclass
 from training_exporter.formats.console.recognition.failures import IDE_EXIT, IDE_EXIT_CUES
 from training_exporter.formats.console.recognition.matching import AFTER_PREFIX, AT_START, CuedRegex
 
+_TRAIN = r"(?:(?:pre|re)-?)?train(?:ing)?|fine-?tun(?:ing|e)"
 _TRAINING = (
-    r"(?:(?:the|all|model|full) )?(?:(?:pre-?)?train(?:ing)?|fine-?tun(?:ing|e)|optimization)"
+    rf"(?:(?:the|all|model|full) )?(?:{_TRAIN}|optimization)"
     r"(?: (?:process|run|loop|job|session|pipeline|script|of (?:the )?(?:model|experiment)))?"
     r"(?: (?:and|&) (?:evaluation|testing|validation))?"
 )
+# The stems of "training" and "over" in other languages.
+_ABROAD = "entrena|trein|entraî|addestra|training|pelatihan|бучение|luyện|ğitim|학습|学習"
+_OVER_ABROAD = (
+    r"completa[dt]o|finalizado|termina[dt]o|terminé|conclu[ií]do|abgeschlossen|beendet|selesai"
+    r"|завершено|окончено|hoàn (?:tất|thành)|tamamlandı|완료|종료|끝|完了|終了"
+)
 _FINISHED = CuedRegex(
-    "train|训练|tun|optimization|epochs|entrena|trein|entraî|학습|学習|訓練|selesai"
-    "|бучение|luyện|tamamland|addestra",
+    f"train|训练|訓練|tun|optimization|epochs|{_ABROAD}",
     rf"{AFTER_PREFIX}(?:(?:{_TRAINING}|all (?:\d+ )?epochs) (?:is |are |has |have |was )?"
     r"(?:been )?(?:successfully )?(?:complete[ds]?|finish(?:ed)?|done"
     r"|end(?:ed|s)?|over|succe(?:eded|ssful|ss(?=\W*$))|concluded|(?:terminated|exited) normally)"
     r"|(?:successfully )?(?:finish(?:ed|ing)?|done(?: with)?|completed|end(?: of|ed)?) "
-    r"(?:the |all )?(?:model )?(?:train(?:ing)?|fine-?tuning)"
+    rf"(?:the |all )?(?:model )?(?:{_TRAIN})"
     r"|(?:模型|预|全部)?(?:训练|訓練)(?:全部|已经?)?(?:完成|结束|結束|完毕)|完成(?:模型)?训练"
     r"|(?!no )(?:\w+ )?model trained"
     r"|(?:the|your) (?:\w+ )?model (?:is|was|has been) trained(?= and sav)"
     r"|successfully trained(?: the)? model"
-    r"|entrenamiento (?:completado|finalizado|terminado)|fin del entrenamiento"
-    r"|trein(?:ament)?o (?:concluído|finalizado)|entraînement terminé|training abgeschlossen"
-    r"|(?:training|pelatihan) selesai"
-    r"|\wбучение (?:завершено|окончено)|huấn luyện hoàn (?:tất|thành)|eğitim tamamlandı"
-    r"|addestramento completato|학습이? (?:완료|종료|끝)(?:되었습니다)?|学習完了)"
+    rf"|(?:모델 |huấn )?\w{{0,2}}(?:{_ABROAD})\w* ?(?:{_OVER_ABROAD})\w*(?: (?:co[mn]|avec) \w+)?"
+    r"|fin del entrenamiento)"
     r"(?: successfully| normally)?"
     r"(?:\W*$|[.!！。,，:;；](?!.{0,8}\d%)| (?:in|after) \d| at \d\d[\d:/-]{2}| \d{4}[/-]\d\d[/-]"
-    r"| (?:[-|(—]|with|and) ?(?:the )?(?:best|final|total|took|model|sav|test (?:loss|acc)))",
+    r"|(?: \W{1,6}| with | and )(?:the )?(?:best|final|total|took|model|sav|test (?:loss|acc)))",
 )
 # The `3 of 10` in "Training finished. Epoch 3 of 10". Before a time it is a date.
 _PART = re.compile(r"(?<![\d./-])(\d{1,15}) ?(?:/|of) ?(\d{1,15})(?![\d./]| \d\d:)", re.I)
@@ -42,35 +45,31 @@ _OF_ONE_PART = CuedRegex(
     r"|(?:start|beginn?|enter)(?:ing)? (?:the )?(?:next )?(?:epoch|fold)",
 )
 _ALL_EPOCHS_DONE = CuedRegex("epochs completed in", r"^\d+ epochs completed in")
-_EARLY = (
-    r"(?:\bearly[ -]?stop(?:ping|ped)?|\bstopp(?:ing|ed) (?:training )?early|触发早停(?:机制)?)"
-)
-_AT_OR_AFTER = r"(?:apr[eè]s|[aà]|nach|bei|alla|dopo|en|tras|na|ap[oó]s|pada|di|setelah)"
+_EARLY = r"\bearly[ -]?stop(?:ping|ped)?\b|\b(?:stopp|end)(?:ing|ed) (?:training )?early|触发早停"
+_GOOD_REASON = r"(?:(?<!timeout )(?<!retries )(?<!attempts )reached|improve|patience|converge)"
 # A bare "Stopping training" may as well follow an error, so it needs a good reason beside it.
 _STOPS = CuedRegex(
-    "stop|早停|提前|ending train",
-    rf"(?:{AFTER_PREFIX}|[.!] |Training ){_EARLY}[.!！。]*\s*$|早停触发"
-    r"|\[early[ -]?stop\] "
-    rf"|{AFTER_PREFIX}{_EARLY} {_AT_OR_AFTER} (?:\d+ [eé]po|(?:l['a] ?)?[eé]po\w+ \d)"
+    "stop|早停|提前|ending train|ending early",
+    rf"(?:{AFTER_PREFIX}|[.!,] |Training )(?:{_EARLY})|\[early[ -]?stop\] |早停触发"
+    rf"|(?:{_EARLY})(?: was| is)? (?:triggered|activated|reached|at (?:epoch|step))"
     r"|提前(?:[停终]止|结束)(?:训练)?\W*$|早停于|轮早停|早停[:：] ?(?:验证|连续)"
-    rf"|{_EARLY}(?: \(patience ?=? ?\d+\)\W*$|\] stop)"
-    rf"|{_EARLY}(?:(?: was| is)? (?:triggered|activated|reached|due to|because|as|since)\b"
-    r"|[.!, ]{1,8}(?:at|after|on|in|@) (?:(?:epoch|step|iter\w*):? \d|\d+\b(?!/))"
-    r"|(?:[.!！,，:]{1,3}| with| \() ?(?:best|no|val|训练|stopping|ending))"
-    r"|(?:(?<!timeout )(?<!retries )(?<!attempts )reached|improve|patience|converge|no optimi)"
-    r".{0,80}[.,;!>-] (?:early[ -]|auto-)?(?:stop(?:ping|ped)?|ending)(?: (?:the )?training)?"
-    r"(?: early)?\W*$"
-    r"|\bStop(?:ping)? training (?:due to|because|as|on) .{0,40}(?:max_|improve|patience|best)"
-    r"|\bTraining stopped\W{1,3}(?:due to |by )?(?:early[ -]stop|no improvement)",
+    rf"|(?:{_GOOD_REASON}|no optimi).{{0,80}}[.,;!>—-] (?:early[ -]|auto-)?"
+    r"(?:stop(?:ping|ped)?|ending)(?: (?:the )?training)?(?: early)?\W*$"
+    r"|\b(?:Stop(?:ping)? training|Training stopped)\b"
+    r".{0,60}(?:max_|improve|patience|best|early[ -]stop)",
 )
 # LightGBM and XGBoost, and then CatBoost.
 _BEST_FOLLOWS = CuedRegex("best iteration", r"stopping[.,] best iteration(?: is)?:\s*$")
 _LAST_ROUND = CuedRegex(
     "bestiteration = |remaining: 0us", r"^bestIteration = \d|\tremaining: 0us\s*$"
 )
+# The same words name a setting, or head a tally of the epochs without progress.
 _NO_STOP = re.compile(
-    r"\b(?:if|will|would|is on|enabled)\b|[若如则将]"
-    r"|\b(?:no|not|without|with|us(?:e|ing)) early|[(=][\"']|\bfor (\d+)/(?!\1\b)\d",
+    r"\b(?:if|will|would|is on|(?:en|dis)abled|count(?:er)?|callbacks?)\b|[若如则将]|不触发"
+    r"|\b(?:no|not|without|with|us(?:e|ing)) early|[(=][\"']|earlystopping\W+no improv(?!.*stop)"
+    r"|(?:\bfor |stop(?:(?!epoch|step|iter)\D)+)(\d+) ?(?:/|out of) ?(?!\1\b)\d"
+    r"|stop(?:ping)?[^\w(]{1,3}(?:patience(?!.*(?:reach|exce|exhaus))|true|false|none|on\W*$"
+    r"|start|monitor|activ[eo]|[\d.]+(?:%|\W*$|[,|])|(?!at |best)(?:\w+ ){0,2}\w+ ?(?:=|: *[\d.]+\s*$))",
     re.IGNORECASE,
 )
 # How torchvision's reference scripts end, and with them DETR, DeiT, MAE and Swin.
@@ -78,16 +77,21 @@ _TOTAL_TIME = CuedRegex(
     "training time", rf"{AFTER_PREFIX}Training time (?:\d+ days?, )?\d+:\d\d:\d\d\s*$"
 )
 _LIMIT = r"max(?:imum)?[ _](?:number of )?(?:train(?:ing)?[ _])?(?:steps|iter(?:ation)?s|epochs)"
+_JOB = (
+    r"(?:job|task|run|experiment|script|program|pipeline|fit|sft|[dp]po|grpo"
+    r"|(?:[a-z]+ )?(?:sweep|tuning))s?"
+)
 # Scripts also print these after one epoch or one file, or in a `finally`.
 _SIGNS_OFF = CuedRegex(
     "done|finish|complete|time|took|final|end|reached|achieved|trained|完成|结束|耗时|用时|总时",
-    rf"{AT_START}(?:(?:all )?(?:(?:job|task|run|experiment|script|pipeline|fit)s? |全部|实验)?"
+    rf"{AT_START}(?:(?:all )?(?:{_JOB} (?:is |has )?|全部|实验)?"
     r"(?:done(?: solving)?|finish(?:ed)?|completed?|完成|the end)(?: (?:all (?:\d+ )?|\d+ )epochs)?"
-    r"(?: successfully)?(?:\W*$|[.!,:\] —-]{2,4}(?:best|total|final|results|model|saved)"
+    r"(?: successfully)?(?:\W*$|\W{1,4}(?:best|total|final|result|model|saved)"
+    r"|[.!,] +(?!next|now|start|\w+ing\b)[a-z]"
     r"| (?:in |\()\d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
-    r"|(?:(?:the|your) )?model (?:was|has been) trained(?: successfully)?\W*$"
-    r"|all done! |target (?:loss|acc\w*) .{0,24}(?:reached|achieved)"
-    r"|(?:(?:job|run|experiment|script) )?(?:done|finished|completed|ended)(?: at| on|:)"
+    r"|(?!no )(?:\w+ ){1,4}(?:(?:was|has been) trained\W*$|trained successfully)"
+    r"|target (?:loss|acc\w*) .{0,24}(?:reached|achieved)"
+    rf"|(?:{_JOB} )?(?:done|finished|completed|end(?:ed)?)(?: at| on|:)"
     r" [\w /-]{0,24}\d:\d\d|loss for final step"
     r"|(?:total|overall) (?:train(?:ing)?|run(?:ning)?|elapsed|execution)?[ _]?time\b.{0,24}\d"
     r"|training time: ?\d+:\d\d:\d\d"
@@ -108,11 +112,12 @@ _TOOK = CuedRegex(
 _OVER = r"(?:completed?|finished|done|ended|concluded)"
 _SAYS_OVER = CuedRegex(
     "complete|finished|done|ended|concluded",
-    rf"\b(?:(?:pre-?)?training|fine-?tuning)(?: [^ :=|]+){{0,8}}? {_OVER}\b(?! ?[:=] ?(?:\d|false))"
-    rf"|\b{_OVER}(?: [^ :=|]+){{0,4}}? (?:(?:pre-?)?training|fine-?tuning)\b",
+    rf"(?<![\w/-])(?:{_TRAIN})(?: [^ :=|]+){{0,8}}? {_OVER}\b(?! ?[:=] ?(?:\d|false))"
+    rf"|\b{_OVER}(?: [^ :=|]+){{0,4}}? (?:{_TRAIN})(?![\w/.-]\w)\b",
 )
 _NOT_YET = re.compile(
-    r"\b(?:not|will|when|once|until|if|before|start\w*|begin\w*|for training|ready|epoch|steps?"
+    r"\b(?:not|will|when|once|until|if|before|start\w*|begin\w*|for training|ready|epoch(?:_\w+)?"
+    r"|steps?"
     r"|batch\w*|iter\w*|data\w*|sets?|samples|round|stage|phase|fold|trial|client|local|task \d+"
     r"|set-?up|config\w*|init\w*|prep\w*|load\w*|warm\w*|build\w*|creat\w*|tokeniz\w*|cach\w*|compil\w*)\b"
     r"|[%?]|\([\"']",
@@ -151,20 +156,20 @@ def read_finish(text: str) -> Finish:
     found.is_in_own_words = is_stated and not found.is_early_stop
     found.is_stated = is_stated or found.is_early_stop or any(end in matched for end in _ENDS)
     found.is_sign_off |= _EXITED_WELL in matched and int(matched[_EXITED_WELL][1]) == 0
-    found.is_sign_off |= _says_training_is_over(text)
-    if not found.is_sign_off and _TOOK in matched and not _OF_OTHER_WORK.search(text):
+    is_over = _SAYS_OVER in matched and _says_training_is_over(matched[_SAYS_OVER])
+    found.is_sign_off |= is_over and "ing" in matched[_SAYS_OVER][0].lower()
+    is_hinted = is_over or (_TOOK in matched and not _OF_OTHER_WORK.search(text))
+    if is_hinted and not (found.is_sign_off or found.is_stated):
         found.is_sign_off = found.may_be_of_epoch = True
     found.ends_fit = found.is_early_stop or found.recalls_step or _LAST_ROUND in matched
     return found
 
 
-def _says_training_is_over(text: str) -> bool:
+def _says_training_is_over(match: re.Match[str]) -> bool:
     """What follows its clause may be any results."""
-    match = _SAYS_OVER.search(text)
-    if not match or _is_of_one_part(text):
-        return False
-    clause = re.split(r"[,.!;(] ?|- | (?:and|with|after|in|at|on) ", text[match.end() :])[0]
-    return not _NOT_YET.search(text[: match.end()] + clause)
+    text = match.string
+    clause = re.split(r"[,.!;(]|- | (?:and|with|after|in|at|on) ", text[match.end() :])[0]
+    return not (_is_of_one_part(text) or _NOT_YET.search(text[: match.end()] + clause))
 
 
 def _is_of_other_work(text: str) -> bool:

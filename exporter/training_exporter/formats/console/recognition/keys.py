@@ -25,9 +25,9 @@ _STEP = re.compile(
     r"|шаг|итерация|步数?|步骤|迭代(?:次数)?|训练次数|스텝|ステップ|イテレーション"
 )
 _BATCH = re.compile(r"(?:mini)?batch(?:es)?|批次?")
-_NUMBERING = re.compile(r"(?:_i|_?(?:idx?|index|num(?:ber)?|no))?\.?$")  # `step_idx`, `Ep.`
+_NUMBERING = re.compile(r"(?:_i|_out(?:er)?|_?(?:idx?|index|num(?:ber)?|no))?\.?$")  # `step_idx`, `Ep.`
 _EPOCH = re.compile(
-    r"epoch[se]?|ep|epo|round|[eé]poca|époque|эпоха|轮次?|轮数|周期"
+    r"epoch[se]?|ep|epo|round|pass|[eé]poca|époque|эпоха|轮次?|轮数|周期"
     r"|에폭|エポック"
 )
 _NOT_A_COUNTER = re.compile(
@@ -36,12 +36,12 @@ _NOT_A_COUNTER = re.compile(
 )
 _SECONDS = {"ms": 1e-3, "us": 1e-6, "µs": 1e-6, "s": 1.0, "sec": 1.0, "secs": 1.0, "秒": 1.0}
 _NOT_A_TRAINING_LOSS = re.compile(
-    r"packet|pkt|stop|profit|path|data|signal|return_loss|weight(?!ed)|coef|scal|factor|best|min_|lambda"
+    r"packet|pkt|stop|profit|path|signal|return_loss|weight(?!ed)|coef|scal|factor|best|min_|lambda"
 )
 # Losses by other names. Which of a run's tags is its loss is for `formats.roles` to say.
 _OTHER_LOSS = re.compile(
     r"(?:\w+/(?=train))?(?:train(?:ing)?(?:'s)?[_/. -]?)?(?:(?:avg|mean|total)[_ ])?"
-    r"(?:r?mse|mae|nll|b?ce|xent|cross[_ -]?entropy|elbo|recon|cost|l_[a-z]\w*|ltotal)"
+    r"(?:r?mse|mae|nll|b?ce|xent|cross[_ -]?entropy|elbo|recon|cost|ppl|perplexity|l_[a-z]\w*|ltotal)"
     r"(?:_train|_trn)?"
     r"|train(?:ing)?[_ ]err(?:or)?|均方误差"
 )

@@ -4,6 +4,7 @@ A log repeats a few sentences with other numbers in them. So a line is studied o
 (the line with every digit turned into 0), and the resulting layout reads all lines of that shape.
 """
 
+import copy
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -45,6 +46,14 @@ class Purpose(Enum):
     OTHER = auto()  # Evaluation, loading, saving.
 
 
+class Nesting(Enum):
+    """What the name of a line's epoch says about the loops around it."""
+
+    PLAIN = auto()
+    ROUND = auto()
+    INNER = auto()  # A local epoch, which starts again in each round.
+
+
 @dataclass(slots=True)
 class Draft:
     """A layout in the making. Spans count characters."""
@@ -63,6 +72,7 @@ class Draft:
     counter: str = ""  # What the line calls its step.
     per_epoch: bool | None = None  # Whether the step restarts each epoch, if the dialect knows.
     first_epoch: int = 1
+    nesting: Nesting = Nesting.PLAIN
     step_scale: int = 1  # Of a step that is rounded to thousands or millions.
     shows_training: bool = False  # By a loss or reward, or because its dialect vouches for it.
     may_be_solver: bool = False  # It shows that only by a word such as "error".
@@ -120,6 +130,7 @@ class LineLayout:
         self._comma = b"." if draft.has_decimal_comma else b""
         self.per_epoch, self.first_epoch = draft.per_epoch, draft.first_epoch
         self.step_scale, self.may_be_solver = draft.step_scale, draft.may_be_solver
+        self.nesting, self.is_within_step = draft.nesting, False
         self.step, self.total = place(draft.step), place(draft.total)
         self.epoch, self.epochs = place(draft.epoch), place(draft.epochs)
         self.time, self.rank = place(draft.time), place(draft.rank)
@@ -148,6 +159,14 @@ class LineLayout:
         parts = (self.step, self.total, self.epoch, self.epochs, self.time, self.rank, self.rate)
         kind = (self.form, self.purpose, self.framework, self.counter, self.nested, self.per_epoch)
         return kind, self.tags, self.scales, tuple(part is None for part in parts)
+
+    @cached_property
+    def within_step(self) -> "LineLayout":
+        """The same line, if all its counters are those of a loop within one step."""
+        inner = copy.copy(self)
+        inner.step = inner.total = inner.epoch = inner.epochs = None
+        inner.counter, inner.is_bare_counter, inner.is_within_step = "", False, True
+        return inner
 
     @cached_property
     def fixed_digits(self) -> tuple[int, ...]:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from training_exporter.core.vocabulary import Role
 from training_exporter.formats.console.recognition import keys
-from training_exporter.formats.console.recognition.layout import Draft, Purpose, Span, Value
+from training_exporter.formats.console.recognition.layout import Draft, Nesting, Purpose, Span, Value
 from training_exporter.formats.console.recognition.matching import RANK, TIMESTAMP
 from training_exporter.formats.roles import (
     UNNAMED,
@@ -150,6 +150,7 @@ _TENSOR_HEAD = re.compile(r"(?i)(?:<tf\.)?tensor[(:] ?shape=.{0,48}?(?:numpy|val
 _INNER_EPOCH = re.compile(
     r"(?i)\b(?:(?:local|inner|ppo)[ _-]?|client\W{0,3}0+\W{1,6})(?:epoch|ep)\W{0,4}$"
 )
+_OUTER_COUNTER = re.compile(r"(?i)(?:round|global[ _]?\w*)\W{0,4}0")
 _TERM = re.compile(r"(?<![a-z])(?:ce|lm|cross.?entropy).?loss")
 _WHOLE = re.compile(
     r"(?:train(?:ing)?\W?_?)?(?:(?:tot(?:al)?|sum|all|overall|combined)[ _]?)?loss"
@@ -323,7 +324,7 @@ class _PairReader:
             return None
         if name == "e" and not draft.epoch:
             return "epoch"
-        if name in ("b", "s") and draft.epoch:
+        if name in ("b", "s", "up.") and draft.epoch:
             return "batch"
         if draft.epoch and _TOTAL_STEPS.fullmatch(name):
             return "guess"
@@ -344,7 +345,8 @@ class _PairReader:
 
     def _read_counter(self, match: re.Match[str], counter: str, name: str) -> None:
         draft = self._draft
-        self._is_inner |= counter == "epoch" and bool(_INNER_EPOCH.search(self._before(match)))
+        is_local = counter == "epoch" and bool(_INNER_EPOCH.search(self._before(match)))
+        self._is_inner |= is_local and bool(draft.step or _OUTER_COUNTER.search(self._text))
         if self._is_inner and counter != "global" and "round" not in name:
             return
         count, total = _count(match, "count"), _count(match, "total")
@@ -360,6 +362,8 @@ class _PairReader:
         if counter == "epoch":
             if count and not draft.epoch and count[1] - count[0] < _UNIX_TIME_DIGITS:
                 draft.epoch, draft.epochs = count, total
+                outer = Nesting.ROUND if "round" in name else Nesting.PLAIN
+                draft.nesting = Nesting.INNER if is_local else outer
             elif "0.0" in match["number"]:
                 self._add(Value(keys.EPOCH, match.span("number")))
         elif count and (not draft.step or (counter == "global" and draft.counter != "global")):
@@ -466,7 +470,9 @@ class _PairReader:
     def _is_bare_pair(self, match: re.Match[str], key: str) -> bool:
         """`ppl 3.2` is a pair among other pairs; in prose, a word before a number is not."""
         draft = self._draft
-        among_pairs = bool(draft.values or draft.step or draft.epoch) or "_loss" in key.lower()
+        among_pairs = bool(draft.values or draft.step or draft.epoch) or bool(
+            re.search("(?i)_loss|loss_", key)
+        )
         words = _MEAN_OF.sub("", key.lower()).removesuffix(" loss").split()
         is_name = len(words) == 1 or (len(words) == 2 and any(map(_PHASE.fullmatch, words)))
         is_name |= key.lower() == "cross entropy" or may_stand_for_loss(key)
