@@ -353,7 +353,8 @@ def _guess_by_words(words: frozenset[str], evaluation: bool) -> Guess | None:
 def _guess_by_measure(key: TagKey) -> Guess | None:
     name = " ".join(word for word in _spell_out(key) if word not in _NEUTRAL)
     is_numbered = any(map(str.isdigit, key.tag))  # `err5` is a share, and `l2` may be a norm.
-    if _STAND_INS.fullmatch(name) and (name == "smooth l" or not is_numbered):
+    is_distance = name == "smooth l" or (name == "l" and words_of(key) & _TRAINING)
+    if _STAND_INS.fullmatch(name) and (is_distance or not is_numbered):
         return _STAND_IN
     return next(
         (Guess(r, _BY_MEASURE) for r, one in _MEASURES.items() if one.fullmatch(name)), None

@@ -15,7 +15,7 @@ from training_exporter.formats.console.progress.metric_lines import MetricLines
 from training_exporter.formats.console.progress.outputs import Outputs
 from training_exporter.formats.console.progress.rounds import Rounds
 from training_exporter.formats.console.progress.trainer_dicts import TrainerDicts
-from training_exporter.formats.console.recognition import announcements, classify, columns, matching
+from training_exporter.formats.console.recognition import announcements, classify, columns, keys, matching
 from training_exporter.formats.console.recognition.classify import LineKind
 from training_exporter.formats.console.recognition.failures import STARTED_BY_RUN, Weight
 from training_exporter.formats.console.recognition.glued import split_records
@@ -111,10 +111,12 @@ class Interpreter:
         label, self._label = self._label, b""
         is_labelled = label and self.recent_output.is_below(label, line)
         if is_labelled and self.metric_lines.read_labelled(layout, line, time):
+            if not layout.shows_training and (line[:1].isspace() or b"result" in label.lower()):
+                self._label = line  # The loss may come further down the list.
             return
         if self.may_relaunch and layout.shows_training and (layout.step or layout.epoch):
             self._relaunch(time)
-        if layout.loss_key.startswith(("train", "fine")) and (side := self.bars.next_phase(layout)):
+        if layout.loss_key and keys.LOSS in layout.tags and (side := self.bars.next_phase(layout)):
             self._relaunch(time)
             self.bars.read(*side)
         if layout.shows_training and layout.step:

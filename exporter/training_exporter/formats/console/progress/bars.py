@@ -199,9 +199,13 @@ class Bars:
         return self.side if has_begun and count < (total or 0) else None
 
     def next_phase(self, loss_line: LineLayout) -> tuple[LineLayout, bytes] | None:
-        """The bar drawn last, if it moves between training losses after the training bar filled."""
-        is_over = self.main and self.main.is_complete and self.counts_steps and not loss_line.step
-        side = self.unfinished_side() if is_over else None
+        """The bar drawn last, if it moves between training losses that no other bar counts."""
+        if self.main:
+            is_free = self.main.is_complete and loss_line.loss_key.startswith(("train", "fine"))
+        else:
+            is_free = self._heading.is_all_there_is and self._heading.epoch is None
+        is_uncounted = is_free and self.counts_steps and not loss_line.step
+        side = self.unfinished_side() if is_uncounted else None
         before, now = self._side_at_loss, side[0].position(side[1]) if side else None
         self._side_at_loss = now
         has_moved = before and now and before.total == now.total and before.count < now.count

@@ -34,13 +34,13 @@ _PREFIX_CHARS = 120
 _MAY_HOLD_VALUES = CuedRegex(
     "loss|epoch|step|iter|batch|acc|reward|mse|s/s|k/s|g/s|e/s|n/s|本/s|/sec|损失|轮|步|准确|批"
     "|g: 0|g=0|g:0|train 0|train=|rdida|perda|perte|verlust|отер|손실|損失|poca 0| l_|nll"
-    "| tr=| tr:| tr 0| trn|,cost|, cost",
+    "| tr=| tr:| tr 0| trn| tl:| tl=|,cost|, cost",
     r"(?:loss|epoch|poca|reward|accuracy|损失|轮|步|准确|批次)[^0]{0,24}(?:0|nan|inf(?:[^o]|$))"
     r"|(?:steps?|iter(?:ation)?s?|batch|/s(?:ec(?:ond)?)?)(?:[ _](?:time|idx|is))?[^a-z0]{0,24}0"
     r"|(?:acc|mse|nll| l_[a-z]{2,12})(?:[^a-z0]{1,12}(?:is )?|0[^a-z0]{1,4})0"
     r"|(?:mse|nll| l_[a-z]{2,12})[:= ]{1,3}(?:nan|inf(?:[^o]|$))"
     r"|第 ?0+ ?[个次]? ?epoch|(?:^|[^a-z_])(?:g[:=] ?|train(?:[ =]|: ))0+\.0"
-    r"|(?: trn?|, ?cost)[:= ]{1,2}(?:0+\.0|nan|inf)"
+    r"|(?: trn?| tl|, ?cost)[:= ]{1,2}(?:0+\.0|nan|inf)"
     r"|(?:rdida|perda|perte|verlust|отер[ия]|손실|損失)[:=： ]{1,3}(?:0|nan)"
     r"|0[^0]{0,10}(?:/s(?:ec(?:ond)?|tep)?(?:[^a-z]|$)|轮|步|批)",
 )
@@ -77,7 +77,7 @@ _WITHIN_SENTENCE = re.compile(
 _COUNTER_WORDS = re.compile(
     r"(?:global|steps?|iter(?:ation)?s?|batch|epoch|train(?:ing)?|of|rank|done|completed?"
     r"|finished|current|th|per|starting|running|processing|took|in|elapsed|eta|time|it|sec|min"
-    r"|summary|results|mini|idx|out|[hms]|[第步轮批次]|训练){0,12}",
+    r"|summary|results|learning|mini|idx|out|[hms]|[第步轮批次]|训练){0,12}",
     re.IGNORECASE,
 )
 _RECALLS = re.compile(
@@ -88,7 +88,7 @@ _RECALLS = re.compile(
 _EPOCH_TIME = re.compile("took|time|elapsed", re.IGNORECASE)
 _UNIT = re.compile(r" *(?:%|[a-zµ°]{1,3} *(?:$|[,;|)]))")  # A loss has none.
 _HELD_OUT = ("val", "valid", "validation", "test", "eval", "dev")
-_UNNAMED = ("cost", "train", UNNAMED)
+_DOUBTFUL = ("cost", "train", UNNAMED, "data_loss", "ppl", "perplexity")  # Signs of learning.
 _MANY_VALUES = 3
 _SPEEDS = frozenset({keys.DURATION, keys.SAMPLE_RATE, keys.TOKEN_RATE})
 _MESSAGES = (
@@ -257,7 +257,7 @@ def _read_general(text: str) -> Draft | None:
 
 def _has_stand_in(measured: list[Value], text: str) -> bool:
     return any(
-        (may_stand_for_loss(tag) or tag.lower() in _UNNAMED) and not _UNIT.match(text, end)
+        (may_stand_for_loss(tag) or tag.lower() in _DOUBTFUL) and not _UNIT.match(text, end)
         for tag, (_, end), _, _ in measured
     )
 

@@ -46,12 +46,16 @@ _OF_ONE_PART = CuedRegex(
 )
 _ALL_EPOCHS_DONE = CuedRegex("epochs completed in", r"^\d+ epochs completed in")
 _EARLY = r"\bearly[ -]?stop(?:ping|ped)?\b|\b(?:stopp|end)(?:ing|ed) (?:training )?early|触发早停"
+_WHEN = "at|after|phase|stage|apr[eè]s|[aà]|nach|bei|alla|dopo|en|tras|na|ap[oó]s|pada|di|setelah"
 _GOOD_REASON = r"(?:(?<!timeout )(?<!retries )(?<!attempts )reached|improve|patience|converge)"
 # A bare "Stopping training" may as well follow an error, so it needs a good reason beside it.
 _STOPS = CuedRegex(
     "stop|早停|提前|ending train|ending early",
-    rf"(?:{AFTER_PREFIX}|[.!,] |Training )(?:{_EARLY})|\[early[ -]?stop\] |早停触发"
-    rf"|(?:{_EARLY})(?: was| is)? (?:triggered|activated|reached|at (?:epoch|step))"
+    rf"(?:{AFTER_PREFIX}|[.!,] |Training )(?:{_EARLY})(?:机制)?(?:[.!！。]|\W*$| (?:{_WHEN}) "
+    r"|(?:[,，:]| with| \() ?(?:best|no |val|训练|stop|ending|\d+ [a-z]|patience ?=? ?\d+\)))"
+    rf"|(?:{_EARLY})(?:\W{{1,3}}(?:was |is )?(?:triggered|activated|reached|due to|because|as|since)\b"
+    r"|\] stop|[.!, ]{1,8}(?:at|after|on|@|in(?! \d)) (?:(?:epoch|step|iter\w*):? )?\d)"
+    r"|\[early[ -]?stop\] |早停触发"
     r"|提前(?:[停终]止|结束)(?:训练)?\W*$|早停于|轮早停|早停[:：] ?(?:验证|连续)"
     rf"|(?:{_GOOD_REASON}|no optimi).{{0,80}}[.,;!>—-] (?:early[ -]|auto-)?"
     r"(?:stop(?:ping|ped)?|ending)(?: (?:the )?training)?(?: early)?\W*$"
@@ -65,11 +69,9 @@ _LAST_ROUND = CuedRegex(
 )
 # The same words name a setting, or head a tally of the epochs without progress.
 _NO_STOP = re.compile(
-    r"\b(?:if|will|would|is on|(?:en|dis)abled|count(?:er)?|callbacks?)\b|[若如则将]|不触发"
-    r"|\b(?:no|not|without|with|us(?:e|ing)) early|[(=][\"']|earlystopping\W+no improv(?!.*stop)"
-    r"|(?:\bfor |stop(?:(?!epoch|step|iter)\D)+)(\d+) ?(?:/|out of) ?(?!\1\b)\d"
-    r"|stop(?:ping)?[^\w(]{1,3}(?:patience(?!.*(?:reach|exce|exhaus))|true|false|none|on\W*$"
-    r"|start|monitor|activ[eo]|[\d.]+(?:%|\W*$|[,|])|(?!at |best)(?:\w+ ){0,2}\w+ ?(?:=|: *[\d.]+\s*$))",
+    r"\b(?:if|will|would|is on|enabled|callbacks)\b|[若如则将]|不触发"
+    r"|\b(?:no|not|without|with|us(?:e|ing)) early|[(=][\"']|\b(?:for|at) (\d+)/(?!\1\b)\d"
+    r"|earlystopping: (?!.*stop)",
     re.IGNORECASE,
 )
 # How torchvision's reference scripts end, and with them DETR, DeiT, MAE and Swin.
@@ -90,7 +92,7 @@ _SIGNS_OFF = CuedRegex(
     r"|[.!,] +(?!next|now|start|\w+ing\b)[a-z]"
     r"| (?:in |\()\d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
     r"|(?!no )(?:\w+ ){1,4}(?:(?:was|has been) trained\W*$|trained successfully)"
-    r"|target (?:loss|acc\w*) .{0,24}(?:reached|achieved)"
+    r"|all done\W|target (?:loss|acc\w*) .{0,24}(?:reached|achieved)"
     rf"|(?:{_JOB} )?(?:done|finished|completed|end(?:ed)?)(?: at| on|:)"
     r" [\w /-]{0,24}\d:\d\d|loss for final step"
     r"|(?:total|overall) (?:train(?:ing)?|run(?:ning)?|elapsed|execution)?[ _]?time\b.{0,24}\d"

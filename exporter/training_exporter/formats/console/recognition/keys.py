@@ -36,12 +36,12 @@ _NOT_A_COUNTER = re.compile(
 )
 _SECONDS = {"ms": 1e-3, "us": 1e-6, "µs": 1e-6, "s": 1.0, "sec": 1.0, "secs": 1.0, "秒": 1.0}
 _NOT_A_TRAINING_LOSS = re.compile(
-    r"packet|pkt|stop|profit|path|signal|return_loss|weight(?!ed)|coef|scal|factor|best|min_|lambda"
+    r"packet|pkt|stop|profit|path|data|signal|return_loss|weight(?!ed)|coef|scal|factor|best|min_|lambda"
 )
 # Losses by other names. Which of a run's tags is its loss is for `formats.roles` to say.
 _OTHER_LOSS = re.compile(
     r"(?:\w+/(?=train))?(?:train(?:ing)?(?:'s)?[_/. -]?)?(?:(?:avg|mean|total)[_ ])?"
-    r"(?:r?mse|mae|nll|b?ce|xent|cross[_ -]?entropy|elbo|recon|cost|ppl|perplexity|l_[a-z]\w*|ltotal)"
+    r"(?:r?mse|mae|nll|b?ce|xent|cross[_ -]?entropy|elbo|recon|cost|l_[a-z]\w*|ltotal)"
     r"(?:_train|_trn)?"
     r"|train(?:ing)?[_ ]err(?:or)?|均方误差"
 )

@@ -45,7 +45,7 @@ _NUMBER = re.compile(
 # What may stand between a key and its number, read from right to left: so "is", "tensor(",
 # "array(", "variable(" and "np.float32(" are spelt backwards.
 _JOINT = re.compile(
-    r"(?P<open>(?:[\s\[('\"#]|(?:rosnet(?:\.ft)?|yarra|elbairav|\d\dtaolf\.pn)(?=[\s'\":=]))*)"
+    r"(?P<open>(?:[\s\[('\"#]|\*\*|(?:rosnet(?:\.ft)?|yarra|elbairav|\d\dtaolf\.pn)(?=[\s'\":=]))*)"
     r"(?P<sign>>[-=]+|[:=：]+|(?:si|saw)(?=\s)|fo(?= ssol)|(?<= )(?:[-~]+|\.{2,})(?= )|[为是→≈]"
     r"|,'[:=]?|^,(?=[a-z]))?[\s'\"]*"
     r"(?:\)(?P<unit>[^()]{1,16})\( ?)?(?P<bracket>[\]>】] *(?=[^\[\]<>|]{1,40}[\[<【]))?"
@@ -108,7 +108,7 @@ _JOINED_COUNTERS = re.compile(
 )
 # `tr=0.4 va=0.6`. Alone, either may stand for anything.
 _SHORT_PHASES = re.compile(
-    r"(?<![\w/])(tr|trn)[:= ]{1,2}(?:0+\.0|nan|inf)[^ ,|]*[ ,|]+(va|vl|val|te|tst|test|dev)[:= ]",
+    r"(?<![\w/])(trn?|tl)[:= ]{1,2}(?:0+\.0|nan|inf)[^ ,|]*[ ,|]+(va|vl|val|te|tst|test|dev)[:= ]",
     re.IGNORECASE,
 )
 _RANGE_START = re.compile(r"(?<=batch \[)0+-(?=0+\])", re.IGNORECASE)
