@@ -1,6 +1,6 @@
 """How frameworks relate to one another, and what they log beside the tags that have a role."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 EPOCHS_HPARAM = "num_train_epochs"
 # Of Ultralytics, timm and most scripts whose tables have a row for each epoch.
@@ -10,6 +10,22 @@ TOKEN_COUNTERS = ("train/num_input_tokens_seen", "num_input_tokens_seen", "total
 _BUILT_ON = {"llamafactory": "huggingface", "mindformers": "mindspore"}
 _OWN_THE_LOOP = {"huggingface", "lightning", "keras", "mindspore"}
 _PLUG_INTO_ANY = {"deepspeed", ""}
+_FRAMEWORK_TAGS = (
+    ("megatron", {"lm loss vs samples", "lm_loss_vs_samples", "lm loss validation"}),
+    ("mindformers", {"loss_vs_samples", "B-samples-per-day"}),
+    ("huggingface", {"train/epoch", "train/total_flos"}),
+    ("deepspeed", {"Train/Samples/lr", "Train/Samples/train_loss"}),
+    ("torchtitan", {"loss_metrics/global_avg_loss"}),
+    ("verl", {"actor/pg_loss", "critic/rewards/mean"}),
+    ("lightning", {"hp_metric"}),
+    ("keras", {"epoch_loss", "batch_loss"}),
+)
+
+
+def guess_framework(tags: Collection[str]) -> str:
+    if "iteration-time" in tags and "loss" in tags:  # Megatron's own loss is never just "loss".
+        return "mindformers"
+    return next((name for name, own in _FRAMEWORK_TAGS if not own.isdisjoint(tags)), "")
 
 
 def most_specific(names: Sequence[str]) -> str:

@@ -87,16 +87,6 @@ _BY_FRAMEWORK: dict[str, dict[str, Guess | None]] = {
     "llamafactory": {"throughput": Guess(Role.TOKENS_PER_SECOND, _CERTAIN)},
     "mindformers": {"iteration-time": Guess(Role.STEP_DURATION, _CERTAIN, _MILLISECONDS)},
 }
-_FRAMEWORK_TAGS = (
-    ("megatron", {"lm loss vs samples", "lm_loss_vs_samples", "lm loss validation"}),
-    ("mindformers", {"loss_vs_samples", "B-samples-per-day"}),
-    ("huggingface", {"train/epoch", "train/total_flos"}),
-    ("deepspeed", {"Train/Samples/lr", "Train/Samples/train_loss"}),
-    ("torchtitan", {"loss_metrics/global_avg_loss"}),
-    ("verl", {"actor/pg_loss", "critic/rewards/mean"}),
-    ("lightning", {"hp_metric"}),
-    ("keras", {"epoch_loss", "batch_loss"}),
-)
 
 _WORD = re.compile(
     r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|训练|验证|测试|评估|损失|学习率|准确率|梯度|范数|奖励"
@@ -295,12 +285,6 @@ def is_evaluation(key: TagKey) -> bool:
 def is_housekeeping(key: TagKey) -> bool:
     """Written by a monitoring thread or once at start, so it says nothing about progress."""
     return key.tag == "hp_metric" or not words_of(key).isdisjoint(_SYSTEM | {"hparam"})
-
-
-def guess_framework(tags: Collection[str]) -> str:
-    if "iteration-time" in tags and "loss" in tags:  # Megatron's own loss is never just "loss".
-        return "mindformers"
-    return next((name for name, own in _FRAMEWORK_TAGS if not own.isdisjoint(tags)), "")
 
 
 @lru_cache(maxsize=8192)

@@ -14,12 +14,12 @@ from training_exporter.core.observations import Launch, Scalars, TensorStats
 from training_exporter.core.snapshot import NamedValue
 from training_exporter.core.vocabulary import Objective, Role
 from training_exporter.detectors.suite import DetectorSuite
+from training_exporter.formats.frameworks import guess_framework
 from training_exporter.formats.objective import beside_reward, guess_objective
 from training_exporter.formats.roles import (
     Assignment,
     Unit,
     assign_roles,
-    guess_framework,
     guess_role,
     stated_role,
 )

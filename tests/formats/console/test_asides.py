@@ -376,3 +376,38 @@ def test_epochs_after_a_finished_bar_are_the_next_job():
 def test_causes_in_other_words(message, cause):
     crash = f"Traceback (most recent call last):\nRuntimeError: {message}\n"
     assert read(epochs("step {n} loss {loss}") + crash).outcome == cause
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Epoch {n} gen_loss={loss} recon_loss=0.{n}5 disc_loss=9.{n}",
+        "Epoch {n} RMSE {loss}",
+        "Epoch {n} MAE: {loss}",
+        "Epoch {n} data_loss {loss}",
+        "Epoch {n} | Train L1: {loss} | Test L1: 9.{n}",
+        "Ep {n} | TL: {loss} | VL: 9.{n}",
+        "Epoch {n} loss: **{loss}**",
+        "Pass {n}, Cost {loss}",
+        "Ep. 1 : Up. {n} : Cost {loss} : 900.5 words/s",
+        "loss_mlm {loss} lr 0.001",
+        "Epoch {n}\n  Validation:\n    Acc: 0.{n}\n    Loss: 9.{n}\n  Train:\n    Loss: {loss}",
+        "Loss: {loss}\nValidation\nLoss: 9.{n}",
+        "Loss: {loss}\nTest results\nAccuracy: 0.{n}\nLoss: 9.{n}",
+    ],
+)
+def test_losses_by_short_names_and_beside_listed_results(world, template):
+    run = run_of(world, epochs(template))
+    assert (run.step, run.values[Role.LOSS].value) == (3, 1.5)
+
+
+def test_a_perplexity_counts_the_epochs():
+    assert read(epochs("epoch {n}, perplexity {loss}")).step == 3
+
+
+@pytest.mark.parametrize(
+    "template", ["sync step {n} data loss: 0", "batch {n} perplexity: {loss}", "STEPS: ({n}0, 50)"]
+)
+def test_what_only_sounds_like_learning(template):
+    log = read(epochs(template))
+    assert (log.step, log.framework) == (None, None)

@@ -15,7 +15,13 @@ from training_exporter.formats.console.progress.metric_lines import MetricLines
 from training_exporter.formats.console.progress.outputs import Outputs
 from training_exporter.formats.console.progress.rounds import Rounds
 from training_exporter.formats.console.progress.trainer_dicts import TrainerDicts
-from training_exporter.formats.console.recognition import announcements, classify, columns, keys, matching
+from training_exporter.formats.console.recognition import (
+    announcements,
+    classify,
+    columns,
+    keys,
+    matching,
+)
 from training_exporter.formats.console.recognition.classify import LineKind
 from training_exporter.formats.console.recognition.failures import STARTED_BY_RUN, Weight
 from training_exporter.formats.console.recognition.glued import split_records

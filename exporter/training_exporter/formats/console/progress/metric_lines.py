@@ -158,6 +158,8 @@ class MetricLines:
 
     def _may_count_steps(self, layout: LineLayout) -> bool:
         """Whether a line without a training loss can count the steps when nothing else does."""
+        if layout.counter == "round" and self._heading.epoch is not None:
+            return False  # Those of a game, say, within an epoch.
         if layout.is_bare_counter:
             # Inference and data preparation count batches too, but know no epochs or losses.
             in_training = layout.epoch or self._heading.epoch is not None or self._emitter.step

@@ -58,11 +58,18 @@ _SETTING = re.compile(
     r"\b(?:batch_size|weight_decay|num_workers|seed)\W{1,4}0|[,|;] ?epochs ?[:=] ?0+(?![0/])",
     re.IGNORECASE,
 )
-_PLANNED_COUNT = re.compile(r"(?:steps|iters|iterations)['\"]? ?[:=] ?0+(?![0/])", re.IGNORECASE)
+_PLANNED_COUNT = re.compile(
+    r"(?:steps|iters|iterations)['\"]? ?[:=] ?(?:\((?=0+,))?0+(?![0/])", re.IGNORECASE
+)
 # Python prints a warning wherever the line happens to stand.
 _GLUED_WARNING = re.compile(r"(?<= )\S+\.py:0+: \w*Warning: ", re.IGNORECASE)
 _ONLY_NAN = CuedRegex("nan|inf", r"^\W*(?:\w+[ _])?loss\W{1,8}(?:nan|inf)\W*$")
 _FRAMED_COUNT = CuedRegex("-- |== |** ", r"^ *[-=*]{2,} (0{1,9}) ?/ ?(0{1,9}) [-=*]{2,} *$")
+_ROUND = CuedRegex(
+    "round",
+    r"(?:^|[\]|:-] )\W*(?:(?:global|communication|federated) )?"
+    r"round\W{1,3}(0{1,9})(?: ?/ ?(0{1,9}))?\W*$",
+)
 _BLANK = re.compile(rf"^(?:\s|.\[A){{{_MIN_WIPE_SPACES // len(CURSOR_UP)},}}$")
 _END_OF_PREFIX = re.compile(r" - |\] ?|\| |INFO(?::[\w.]+:|:)?|:00\S* ", re.IGNORECASE)
 _HEADING = re.compile(
@@ -126,7 +133,8 @@ def may_matter(shapes: Sequence[bytes]) -> list[int]:
 @cache
 def _sieve() -> Sieve:
     lines = (pattern for dialect in DIALECTS for pattern in dialect.lines)
-    cued = (*_MESSAGES, *lines, _MAY_HOLD_VALUES, _FRAMED_COUNT, columns.HEADER, failures.EXCEPTION)
+    counters = (_MAY_HOLD_VALUES, _FRAMED_COUNT, _ROUND)
+    cued = (*_MESSAGES, *lines, *counters, columns.HEADER, failures.EXCEPTION)
     return Sieve(cued, (failures.OTHER_EXCEPTION, TIMING, _BLANK))
 
 
@@ -209,6 +217,9 @@ def _read_general(text: str) -> Draft | None:
     if framed := _FRAMED_COUNT.search(text):
         step, total = framed.span(1), framed.span(2)
         return Draft(step=step, total=total, counter="batch", is_bare_counter=True)
+    if heading := _ROUND.search(text):
+        rounds = heading.span(2) if heading[2] else None
+        return Draft(step=heading.span(1), total=rounds, counter="round", is_bare_counter=True)
     if not _MAY_HOLD_VALUES.search(text):
         return None
     draft = read_pairs(text)

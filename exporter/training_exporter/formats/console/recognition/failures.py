@@ -315,7 +315,9 @@ DETAIL = CuedRegex(
     r"^\s*(?:E[\dA-Z]\d{4}: |OOM when allocating|(?:CUDA|HIP|NPU) out of memory"
     r"|Out of memory error|Cuda failure \d* ?'out of memory')",
 )
-_TRAINING = r"(?:model )?(?:(?:pre-?)?training|fine-?tuning)(?: (?:loop|process|pipeline|run|script))?"
+_TRAINING = (
+    r"(?:model )?(?:(?:pre-?)?training|fine-?tuning)(?: (?:loop|process|pipeline|run|script))?"
+)
 # A handler printed the error in place of a traceback.
 REPORTED = CuedRegex(
     "out of memory|training|tuning|训练|error occurred|fatal error",

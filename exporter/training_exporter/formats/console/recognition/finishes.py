@@ -53,7 +53,8 @@ _STOPS = CuedRegex(
     "stop|早停|提前|ending train|ending early",
     rf"(?:{AFTER_PREFIX}|[.!,] |Training )(?:{_EARLY})(?:机制)?(?:[.!！。]|\W*$| (?:{_WHEN}) "
     r"|(?:[,，:]| with| \() ?(?:best|no |val|训练|stop|ending|\d+ [a-z]|patience ?=? ?\d+\)))"
-    rf"|(?:{_EARLY})(?:\W{{1,3}}(?:was |is )?(?:triggered|activated|reached|due to|because|as|since)\b"
+    rf"|(?:{_EARLY})(?:\W{{1,3}}(?:was |is )?"
+    r"(?:triggered|activated|reached|due to|because|as|since)\b"
     r"|\] stop|[.!, ]{1,8}(?:at|after|on|@|in(?! \d)) (?:(?:epoch|step|iter\w*):? )?\d)"
     r"|\[early[ -]?stop\] |早停触发"
     r"|提前(?:[停终]止|结束)(?:训练)?\W*$|早停于|轮早停|早停[:：] ?(?:验证|连续)"

@@ -25,7 +25,9 @@ _STEP = re.compile(
     r"|шаг|итерация|步数?|步骤|迭代(?:次数)?|训练次数|스텝|ステップ|イテレーション"
 )
 _BATCH = re.compile(r"(?:mini)?batch(?:es)?|批次?")
-_NUMBERING = re.compile(r"(?:_i|_out(?:er)?|_?(?:idx?|index|num(?:ber)?|no))?\.?$")  # `step_idx`, `Ep.`
+_NUMBERING = re.compile(
+    r"(?:_i|_out(?:er)?|_?(?:idx?|index|num(?:ber)?|no))?\.?$"
+)  # `step_idx`, `Ep.`
 _EPOCH = re.compile(
     r"epoch[se]?|ep|epo|round|pass|[eé]poca|époque|эпоха|轮次?|轮数|周期"
     r"|에폭|エポック"

@@ -5,8 +5,14 @@ from itertools import islice
 
 from training_exporter.core.vocabulary import Role
 from training_exporter.formats.console.recognition import keys
-from training_exporter.formats.console.recognition.layout import Draft, Nesting, Purpose, Span, Value
-from training_exporter.formats.console.recognition.matching import RANK, TIMESTAMP
+from training_exporter.formats.console.recognition.layout import (
+    Draft,
+    Nesting,
+    Purpose,
+    Span,
+    Value,
+)
+from training_exporter.formats.console.recognition.tidying import COUNTER, tidy
 from training_exporter.formats.roles import (
     UNNAMED,
     may_stand_for_loss,
@@ -19,15 +25,6 @@ _MAX_NUMBERS = 256
 _MAX_KEY_CHARS = 80
 _MAX_COUNTER_DIGITS = 15
 
-# Digits that are no measurement: clocks, dates, source lines, addresses, files and ranks.
-_NOISE = re.compile(
-    rf"{TIMESTAMP.pattern}|(?<![\d.])\d+(?::\d\d){{1,3}}(?:[.,]\d+)?(?!\d)"
-    r"|\b(?:0000|00)[-/]00[-/]00\b|^\[?00/00(?= 00:)|\b[IWE]0000\b|\b(?:INFO|DEBUG)\b"
-    r"|\.(?:py|cpp|cc)[:(]\w+|:[\w<>]{1,60}:0+(?= - )|(?<![\d.])\d+(?:\.\d+){2,4}"
-    r"|[/\\][^\s,/\\]{1,120}\.(?:ckpt|pth?|h5|hdf5|keras)\b"
-    rf"|{RANK.pattern}|device='[\w:]+'",
-    re.IGNORECASE,
-)
 _COUNT = r"0{1,3}(?:,000)+(?!0)|0+"
 _UNIT = (
     r" ?%| ?[km]? ?(?:[a-z]{1,8}|样本)/(?:s|sec|second|it|iter|step|batch)(?:/\w{1,8})?\b(?! ?[:=])"
@@ -63,13 +60,12 @@ _EPOCH_AND_BATCH = re.compile(
     re.IGNORECASE,
 )
 _BATCH_FOLLOWS = re.compile(r" \[|, +0+ ?/")
-_COUNTER = r"(?:step|iter(?:ation)?|epoch|(?:mini-?)?batch)"
 # "100 steps", and "step 100" or "epoch 3" within a sentence.
 _COUNTED = re.compile(
-    rf"(?P<count>0{{1,15}})(?:th)? (?:training )?(?P<word>{_COUNTER})(?:e?s)?\b", re.IGNORECASE
+    rf"(?P<count>0{{1,15}})(?:th)? (?:training )?(?P<word>{COUNTER})(?:e?s)?\b", re.IGNORECASE
 )
 _NUMBERED = re.compile(
-    rf"(?P<word>{_COUNTER}) +(?P<count>0{{1,15}})(?:/(?P<total>0{{1,15}}))?", re.IGNORECASE
+    rf"(?P<word>{COUNTER}) +(?P<count>0{{1,15}})(?:/(?P<total>0{{1,15}}))?", re.IGNORECASE
 )
 # What may part the word "loss" from its number.
 _ASIDE = re.compile(
@@ -77,7 +73,7 @@ _ASIDE = re.compile(
     r"(?:(?:(?:over|for|of|in) (?:the )?(?:last|past|previous)|per)"
     r" 0{1,9}(?: [a-z]{1,12}){1,2} ?)?"
     r"(?P<place>(?:(?:at|after|for|on|in|of) |(?=epoch 0))(?:[a-z -]{0,24}?(?:[ ,]{0,6}(?:"
-    rf"{_COUNTER} +0{{1,15}}(?:/0+)?|0{{1,15}} {_COUNTER}e?s?)){{1,2}}"
+    rf"{COUNTER} +0{{1,15}}(?:/0+)?|0{{1,15}} {COUNTER}e?s?)){{1,2}}"
     r"|(?:the )?train(?:ing)? \w+) ?)?"
     r"(?:is (?=:))?(?=[:=]|is |(?<=0 )0+\.0)",
     re.IGNORECASE,
@@ -97,15 +93,6 @@ _HISTORY = re.compile(
     r"['\"]? ?[:=] ?\[(?:(?:[-+0.e]+|nan|inf), ?)*",
     re.IGNORECASE,
 )
-_QUALIFIER = re.compile(r"(?i)(?<=loss)[(\[](?!nan|inf)([a-z]{2,12})[)\]]")  # `loss(kd)=0.1`
-_DOTTED_COUNTER = re.compile(  # `it.110`
-    rf"(?<![^\s\[(|])(it|ep|{_COUNTER})\.(?=0+(?:/0+)?[\s:,\])|])", re.IGNORECASE
-)
-# `epoch_3` counts where it opens the line. Later, it names a checkpoint or a value.
-_JOINED_COUNTERS = re.compile(
-    rf"(?:[^0]{{0,120}}?[\[\]|>-])??\W{{0,8}}(?:(?:it|ep|{_COUNTER})_0+(?:/0+)?[\s:,\[\])|]+)+",
-    re.IGNORECASE,
-)
 # `tr=0.4 va=0.6`. Alone, either may stand for anything.
 _SHORT_PHASES = re.compile(
     r"(?<![\w/])(trn?|tl)[:= ]{1,2}(?:0+\.0|nan|inf)[^ ,|]*[ ,|]+(va|vl|val|te|tst|test|dev)[:= ]",
@@ -113,7 +100,6 @@ _SHORT_PHASES = re.compile(
 )
 _RANGE_START = re.compile(r"(?<=batch \[)0+-(?=0+\])", re.IGNORECASE)
 _EPOCH_TWICE = re.compile(r"epoch 0+ \(0+/0+\):\s*$", re.IGNORECASE)  # A heading.
-_BEFORE_COMMA = re.compile(r"(?<![^\W0])([^\W0]{1,40})\W{0,8}0+,0")
 _HEADS_TERMS = re.compile(r"loss(?:es)? ?[-:=\[({>,]+ ?(?!nan|inf|tensor)[a-z]", re.IGNORECASE)
 _ONLY_TERM = re.compile(r"loss(?:es)?[ :=]{0,3}\{'$", re.IGNORECASE)  # `Losses {'ner': 2.5}`
 _HEADS_PHASES = re.compile(  # `Loss: train 0.4, val 0.6`
@@ -144,8 +130,6 @@ _TWO_AT_ONCE = re.compile(
     re.IGNORECASE,
 )
 _MEASURE = re.compile(r"(?i)loss|acc|top|err|ppl|auc|iou|dice|psnr|mse|mae|lr|reward|score")
-# What TensorFlow and MindSpore print before a tensor's value.
-_TENSOR_HEAD = re.compile(r"(?i)(?:<tf\.)?tensor[(:] ?shape=.{0,48}?(?:numpy|value)=")
 # Such an epoch starts again in each round of the job, and so does what is counted within it.
 _INNER_EPOCH = re.compile(
     r"(?i)\b(?:(?:local|inner|ppo)[ _-]?|client\W{0,3}0+\W{1,6})(?:epoch|ep)\W{0,4}$"
@@ -157,7 +141,7 @@ _WHOLE = re.compile(
     r"(?:_(?:tot(?:al)?|sum|all))?",
     re.IGNORECASE,
 )
-_ONLY_COUNTER = re.compile(rf"\W*{_COUNTER}\W+0+(?:/0+)?\W+0+\.0{{3,}}(?:e-0+)?\s*", re.IGNORECASE)
+_ONLY_COUNTER = re.compile(rf"\W*{COUNTER}\W+0+(?:/0+)?\W+0+\.0{{3,}}(?:e-0+)?\s*", re.IGNORECASE)
 _MEAN_OF = re.compile(r"^(?:avg\.?|average|mean) (?=\w+ loss$)")
 _LONG_EPOCH_DIGITS = 3  # Fewer may be the parts of one step.
 _UNIX_TIME_DIGITS = 10
@@ -172,15 +156,8 @@ def read_pairs(text: str, start: int = 0, end: int | None = None) -> Draft:
 
 
 def add_pairs(draft: Draft, text: str, start: int, end: int) -> None:
-    quiet = _NOISE.sub(lambda match: "|" * len(match[0]), text[start:end])
-    quiet = _TENSOR_HEAD.sub(lambda match: " " * len(match[0]), quiet)
-    quiet = _DOTTED_COUNTER.sub(r"\1 ", quiet)
-    if joined := _JOINED_COUNTERS.match(quiet):
-        quiet = joined[0].replace("_0", " 0") + quiet[joined.end() :]
-    if "0,0" in quiet and "0.0" not in quiet and _has_decimal_comma(quiet):
-        draft.has_decimal_comma, quiet = True, re.sub(r"(?<![0,])(0+),(?=0)", r"\1.", quiet)
-    if len(_QUALIFIER.findall(quiet)) > 1:
-        quiet = _QUALIFIER.sub(r"_\1 ", quiet)
+    quiet, has_decimal_comma = tidy(text[start:end])
+    draft.has_decimal_comma |= has_decimal_comma
     _PairReader(draft, text[:start] + quiet).read(start, end)
     tags = [value.tag for value in draft.values]
     draft.shows_training |= any(map(keys.shows_learning, tags)) or names_opponents(tags)
@@ -487,13 +464,6 @@ class _PairReader:
 def _are_measures(two: re.Match[str]) -> bool:
     """`actor/loss: 0.4/0.6` is one name, with its value and its mean."""
     return bool(_MEASURE.search(two["first"])) and not _PHASE.fullmatch(two["second"])
-
-
-def _has_decimal_comma(text: str) -> bool:
-    """Nobody groups the thousands of a loss. A cost or a reward may have them."""
-    names = {spelt_role(word)[0] or word for word in _BEFORE_COMMA.findall(text.lower())}
-    names -= {"cost", Role.REWARD.value}
-    return any("loss" in name or keys.shows_learning(name) for name in names)
 
 
 def _may_precede(word: str, role: str) -> bool:
