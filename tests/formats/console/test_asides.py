@@ -411,3 +411,9 @@ def test_a_perplexity_counts_the_epochs():
 def test_what_only_sounds_like_learning(template):
     log = read(epochs(template))
     assert (log.step, log.framework) == (None, None)
+
+
+def test_evaluate_draws_as_long_a_bar_as_the_validated_epoch_before_it():
+    fit = epochs("Epoch {n}/50\n4/4 [=====] - 1s 9ms/step - loss: {loss} - val_loss: 8.5")
+    log = read(fit + "4/4 [=====] - 0s 2ms/step - loss: 9.5\n")
+    assert (log.step, log.last()) == (12, 1.5)

@@ -25,6 +25,7 @@ EPOCHS = "".join(f"Epoch {n}, loss {9 - n}.5\n" for n in (1, 2, 3))
         "모델 학습이 완료되었습니다.",
         "Early stopping: 8 rounds brought no gain",
         "Early stopping stage 2",
+        "The goal was reached. Terminating training.",
         "[EarlyStopping] triggered",
         "Training stopped at epoch 3 as the score did not improve",
     ],

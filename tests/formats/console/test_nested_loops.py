@@ -90,3 +90,9 @@ def test_the_blocks_of_a_learning_iteration():
 def test_rounds_within_an_epoch_count_nothing():
     log = read(*(f"Epoch {e}/9 loss 1.{e}\nRound 1\nRound 2\n" for e in (1, 2, 3)))
     assert (log.step, log.planned) == (3, 9)
+
+
+def test_long_rounds_read_the_same_in_bulk():
+    inner = [f"Local Epoch 1 iter {n}/300 loss 1.{n:03}\n" for n in range(1, 301)]
+    lines = [line for r in range(1, 7) for line in (f"Iteration {r}\n", *inner)]
+    assert read("".join(lines)).meaning == read(*lines).meaning

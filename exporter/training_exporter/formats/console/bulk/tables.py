@@ -71,6 +71,8 @@ def steady_counter(
     counter, count = metric_lines.counter, layout.position(line).count
     if counter is None or layout.counter != metric_lines.counter_name:
         return None
+    if layout.epoch and counter.epoch is None:  # It is a line within a round.
+        return None
     return counter if counter.count == count and metric_lines.step == counter.step else None
 
 

@@ -9,6 +9,7 @@ from training_exporter.core.vocabulary import Cause, State
 from training_exporter.formats.console.emitter import Emitter
 from training_exporter.formats.console.progress.bar_values import BarValues
 from training_exporter.formats.console.progress.global_step import EpochHeading, StepCounter
+from training_exporter.formats.console.recognition import keys
 from training_exporter.formats.console.recognition.layout import Form, LineLayout, Position, Purpose
 
 # tqdm draws at most ten times a second, so a fast bar can be this far behind the truth.
@@ -47,6 +48,7 @@ class Bar:
     is_proven: bool = False  # Something besides its place in the log says that it is training.
     is_labelled: bool = False  # Already at its 0.
     pace: float | None = None
+    validated_at: int | None = None  # The step of its last draw with an evaluation's loss.
     # Its last draw, while all have been full: a notebook or a terminal keeps only each pass's last.
     only_end: bytes | None = b""
 
@@ -296,9 +298,9 @@ class Bars:
         if position.epoch != main.counter.epoch or main.total is None:
             main.total = position.total
             return main
-        return (
-            main if position.total == main.total and position.count >= main.counter.count else None
-        )
+        is_onward = position.total == main.total and position.count >= main.counter.count
+        is_over = main.validated_at == main.step and keys.EVAL_LOSS not in layout.tags
+        return main if is_onward and not is_over else None
 
     def _begin(self, layout: LineLayout, position: Position) -> Bar:
         per_epoch = None if _is_lone_fit(layout, position) else layout.per_epoch
@@ -357,6 +359,8 @@ class Bars:
                 self._reach = step
             if layout.form is Form.KERAS_BAR and emitter.ending.cause is Cause.NOT_FINITE:
                 self._reach = bar.counter.offset + (bar.total or position.count)  # It fills it.
+        if keys.EVAL_LOSS in layout.tags:
+            bar.validated_at = step
         bar.pace = layout.pace(line) or bar.pace
         if layout.purpose is Purpose.TRAINING:
             self._note_training(bar, layout)

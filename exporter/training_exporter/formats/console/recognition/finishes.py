@@ -50,7 +50,7 @@ _WHEN = "at|after|phase|stage|apr[eè]s|[aà]|nach|bei|alla|dopo|en|tras|na|ap[o
 _GOOD_REASON = r"(?:(?<!timeout )(?<!retries )(?<!attempts )reached|improve|patience|converge)"
 # A bare "Stopping training" may as well follow an error, so it needs a good reason beside it.
 _STOPS = CuedRegex(
-    "stop|早停|提前|ending train|ending early",
+    "stop|早停|提前|ending train|ending early|terminating",
     rf"(?:{AFTER_PREFIX}|[.!,] |Training )(?:{_EARLY})(?:机制)?(?:[.!！。]|\W*$| (?:{_WHEN}) "
     r"|(?:[,，:]| with| \() ?(?:best|no |val|训练|stop|ending|\d+ [a-z]|patience ?=? ?\d+\)))"
     rf"|(?:{_EARLY})(?:\W{{1,3}}(?:was |is )?"
@@ -59,7 +59,7 @@ _STOPS = CuedRegex(
     r"|\[early[ -]?stop\] |早停触发"
     r"|提前(?:[停终]止|结束)(?:训练)?\W*$|早停于|轮早停|早停[:：] ?(?:验证|连续)"
     rf"|(?:{_GOOD_REASON}|no optimi).{{0,80}}[.,;!>—-] (?:early[ -]|auto-)?"
-    r"(?:stop(?:ping|ped)?|ending)(?: (?:the )?training)?(?: early)?\W*$"
+    r"(?:stop(?:ping|ped)?|ending|terminating(?= train))(?: (?:the )?training)?(?: early)?\W*$"
     r"|\b(?:Stop(?:ping)? training|Training stopped)\b"
     r".{0,60}(?:max_|improve|patience|best|early[ -]stop)",
 )
