@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.console import read
+from tests.support.world import TRACEBACK
 
 EPOCHS = "".join(f"Epoch {n}, loss {9 - n}.5\n" for n in (1, 2, 3))
 
@@ -46,6 +47,15 @@ def test_a_finish(line):
         "Early stopping in 2 epochs",
         "Early stopping check passed",
         "Early stopping: 2/6",
+        "Early stopping: 2 of 6",
+        "Early stopping: 3 epochs left",
+        "Done, on to the next file",
+        "Finished computing train accuracy",
+        "Finished saving training state",
+        "Training checkpoint upload complete",
+        "Training chunk 2 complete",
+        "Training done for task A",
+        "Training interrupted. Saving the weights and continuing",
         "EarlyStopping: no improvement for 2 epochs",
     ],
 )
@@ -64,9 +74,14 @@ def test_what_a_handler_prints(line, outcome):
     assert read(f"{EPOCHS}{line}\n").outcome == outcome
 
 
-@pytest.mark.parametrize(("stages", "outcome"), [(2, "finished"), (3, None)])
-def test_a_finish_short_of_the_plan_is_routine_once_outlived_twice(stages, outcome):
-    lines = (f"step {n}0/900 loss 1.{n}\nTraining finished\n" for n in range(1, stages + 1))
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_traceback_outranks_a_handler_that_says_interrupted(order):
+    assert read(EPOCHS, *["Training interrupted.\n", TRACEBACK][::order]).outcome == "exception"
+
+
+@pytest.mark.parametrize(("last", "outcome"), [(10, None), (50, "finished")])
+def test_a_finish_that_was_outlived_counts_only_at_the_end_of_the_plan(last, outcome):
+    lines = (f"Epoch {n}/50 loss 1.{n}\nTraining finished\n" for n in (5, last))
     assert read(*lines).outcome == outcome
 
 

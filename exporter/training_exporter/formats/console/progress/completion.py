@@ -11,7 +11,7 @@ from training_exporter.formats.console.recognition.finishes import Finish
 _MAX_WORDINGS = 64
 _UNPRINTED_SHARE = 0.02  # The last steps of a plan may have no line of their own.
 _UNPRINTED_MINUTES = 30
-_TIMES_OF_A_REFRAIN = 2  # Words that training has outlived once may have ended its first stage.
+_TIMES_OF_A_REFRAIN = 2  # An early stop that was outlived once may have ended a first stage.
 
 
 class Completion:
@@ -39,7 +39,8 @@ class Completion:
             return False
         outlived = self._note_words(text)
         is_too_early = finish.may_be_of_epoch and self._epoch() < 2
-        is_refrain = len(outlived) >= _TIMES_OF_A_REFRAIN or self._epoch() - 1 in outlived
+        is_refrain = len(outlived) >= (_TIMES_OF_A_REFRAIN if finish.is_early_stop else 1)
+        is_refrain |= self._epoch() - 1 in outlived
         if finish.is_stated and self._stands(finish, is_refrain or is_too_early):
             return True
         is_new = finish.is_sign_off and not (outlived or is_too_early)

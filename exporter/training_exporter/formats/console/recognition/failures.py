@@ -42,7 +42,7 @@ class Failure(NamedTuple):
     def state(self) -> State:
         if self.cause:
             return State.CRASHED
-        return State.CANCELLED if self.weight is Weight.OUTSIDE else State.ENDED
+        return State.ENDED if self.weight is Weight.SIGNAL else State.CANCELLED
 
 
 _CANCELLED = Failure(None, Weight.OUTSIDE)
@@ -73,7 +73,7 @@ _PEER_GONE = CuedRegex(
 )
 _AI_CORE = (
     r"(?:ai ?core|aivec(?:tor)?|aicpu|vector core)"
-    r" (?:error|exception|timeout|execution is abnormal)"
+    r" (?:error|exception|timeout|execution is abnormal|kernel execute failed)"
 )
 _DEVICE = CuedRegex(
     "ecc|nvlink|cuda|hip|npu|acl|aic|aivec| core|cublas|cudnn|miopen|hsa_|from device|9999",
@@ -152,15 +152,17 @@ _OOM_KILLED = CuedRegex(
 _CTRL_C = r"(?:Keyboard ?Interrupt|SIGINT|Ctrl[+-]C)"
 _NOTICED = r"(?:received|caught|detected|got|pressed)"
 _INTERRUPTED = CuedRegex(
-    "keyboard|sigint|ctrl|by user|by the user|用户|手动|^c|aborting due|training early"
-    "|training interrupted",
+    "keyboard|sigint|ctrl|by user|by the user|用户|手动|^c|aborting due|training early",
     r"^\s*\^C|[^\s\[]\^C\s*$|^(?:\^C)*\s*KeyboardInterrupt:?\s*$"
     rf"|(?:^\W*|[\]|:.-] +\W*)(?:{_NOTICED} (?:an? )?{_CTRL_C}|{_CTRL_C} (?:signal )?{_NOTICED})"
     r"|(?:^\W*|\^C|[\]|-] |Training (?:was )?)(?:interrupted|stopped|cancell?ed|aborted)"
     r" by (?:the )?user|Detected KeyboardInterrupt|aborting due to (?:control-C|window-CLOSE) event"
     r"|训练已?被(?:用户|手动)+(?:中断|[停终]止)|(?<!可)(?<!可以)用户(?:手动)?(?:中断|[停终]止)了?训练"
-    r"|^\W*Training interrupted(?:\W*$|[.!,] Sav)"
     r"|^Exiting from training early",  # PyTorch's examples, on Ctrl-C.
+)
+# A handler may say this of any error, so it gives way to a traceback.
+_SAID_INTERRUPTED = CuedRegex(
+    "training interrupted", r"^\W*Training interrupted(?:\W*$|[.!,] Sav(?!.*continu))"
 )
 
 
@@ -197,7 +199,8 @@ _WRITER_ORPHANED = CuedRegex("has exited", r"The training process \d+ has exited
 _WATCHDOG = CuedRegex("watchdog caught collective operation timeout|watchdog got stuck")
 _GPU_FAULT = CuedRegex(
     "by gpu|aic|aivec| core",
-    rf"(?:memory access fault|hw exception) by gpu|(?:RTS_HWTS: |there is an? |\bThe ){_AI_CORE}",
+    r"(?:memory access fault|hw exception) by gpu"
+    rf"|(?:RTS_HWTS: |there is an? |\bThe |^\[ERROR\] .{{0,200}}){_AI_CORE}",
 )
 _WENT_BAD = (
     r"(?:loss(?: (?:is|was|became) | ?= ?)(?:nan|inf|infinite|not finite)"
@@ -239,6 +242,7 @@ _FATAL_LINES: tuple[tuple[CuedRegex, Failure | None], ...] = (
     (_JOB_CANCELLED, _CANCELLED),
     (_OOM_KILLED, Failure(Cause.HOST_OUT_OF_MEMORY, Weight.OUTSIDE)),
     (_INTERRUPTED, _CANCELLED),
+    (_SAID_INTERRUPTED, Failure(None, Weight.LAUNCHER)),
     (_shell_says("hangup|挂起"), Failure(Cause.HANGUP, Weight.SPECIFIC)),
     (_SIGNALLED, Failure(Cause.KILLED, Weight.SIGNAL)),
     (_SAW_SIGNAL, Failure(Cause.KILLED, Weight.SIGNAL)),

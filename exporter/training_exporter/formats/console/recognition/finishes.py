@@ -46,13 +46,15 @@ _OF_ONE_PART = CuedRegex(
 )
 _ALL_EPOCHS_DONE = CuedRegex("epochs completed in", r"^\d+ epochs completed in")
 _EARLY = r"\bearly[ -]?stop(?:ping|ped)?\b|\b(?:stopp|end)(?:ing|ed) (?:training )?early|触发早停"
-_WHEN = "at|after|phase|stage|apr[eè]s|[aà]|nach|bei|alla|dopo|en|tras|na|ap[oó]s|pada|di|setelah"
+_WHEN = "at|after|apr[eè]s|[aà]|nach|bei|alla|dopo|en|tras|na|ap[oó]s|pada|di|setelah"
 _GOOD_REASON = r"(?:(?<!timeout )(?<!retries )(?<!attempts )reached|improve|patience|converge)"
 # A bare "Stopping training" may as well follow an error, so it needs a good reason beside it.
 _STOPS = CuedRegex(
     "stop|早停|提前|ending train|ending early|terminating",
     rf"(?:{AFTER_PREFIX}|[.!,] |Training )(?:{_EARLY})(?:机制)?(?:[.!！。]|\W*$| (?:{_WHEN}) "
-    r"|(?:[,，:]| with| \() ?(?:best|no |val|训练|stop|ending|\d+ [a-z]|patience ?=? ?\d+\)))"
+    r"| (?:phase|stage) \d"
+    r"|(?:[,，:]| with| \() ?(?:best|no |val|训练|stop|ending|patience ?=? ?\d+\)"
+    r"|\d+ (?:\w+ ){1,2}(?:no|without) ))"
     rf"|(?:{_EARLY})(?:\W{{1,3}}(?:was |is )?"
     r"(?:triggered|activated|reached|due to|because|as|since)\b"
     r"|\] stop|[.!, ]{1,8}(?:at|after|on|@|in(?! \d)) (?:(?:epoch|step|iter\w*):? )?\d)"
@@ -90,7 +92,7 @@ _SIGNS_OFF = CuedRegex(
     rf"{AT_START}(?:(?:all )?(?:{_JOB} (?:is |has )?|全部|实验)?"
     r"(?:done(?: solving)?|finish(?:ed)?|completed?|完成|the end)(?: (?:all (?:\d+ )?|\d+ )epochs)?"
     r"(?: successfully)?(?:\W*$|\W{1,4}(?:best|total|final|result|model|saved)"
-    r"|[.!,] +(?!next|now|start|\w+ing\b)[a-z]"
+    r"|[.!,] +(?!now|start|\w+ing\b|.*\b(?:next|continu|proceed))[a-z]"
     r"| (?:in |\()\d[\d.:hms ]*(?:sec|min)?\w*\W*$)"
     r"|(?!no )(?:\w+ ){1,4}(?:(?:was|has been) trained\W*$|trained successfully)"
     r"|all done\W|target (?:loss|acc\w*) .{0,24}(?:reached|achieved)"
@@ -120,10 +122,15 @@ _SAYS_OVER = CuedRegex(
 )
 _NOT_YET = re.compile(
     r"\b(?:not|will|when|once|until|if|before|start\w*|begin\w*|for training|ready|epoch(?:_\w+)?"
-    r"|steps?"
-    r"|batch\w*|iter\w*|data\w*|sets?|samples|round|stage|phase|fold|trial|client|local|task \d+"
+    r"|steps?|batch\w*|iter\w*|data\w*|sets?|samples|round|stage|phase|fold|trial|client|local"
+    r"|task (?:\d+|\w)|shard|chunk|layer|cycle"
     r"|set-?up|config\w*|init\w*|prep\w*|load\w*|warm\w*|build\w*|creat\w*|tokeniz\w*|cach\w*|compil\w*)\b"
     r"|[%?]|\([\"']",
+    re.IGNORECASE,
+)
+# Between "training" and "done", or right after them, these are what is done.
+_CHORE = re.compile(
+    r"\b(?:saving|writing|comput|calculat|upload|sync|plot|checkpoint|state\b|split\b)",
     re.IGNORECASE,
 )
 _OF_OTHER_WORK = re.compile(
@@ -172,7 +179,8 @@ def _says_training_is_over(match: re.Match[str]) -> bool:
     """What follows its clause may be any results."""
     text = match.string
     clause = re.split(r"[,.!;(]|- | (?:and|with|after|in|at|on) ", text[match.end() :])[0]
-    return not (_is_of_one_part(text) or _NOT_YET.search(text[: match.end()] + clause))
+    is_chore = _CHORE.search(match[0] + clause) and " and " not in match[0]
+    return not (is_chore or _is_of_one_part(text) or _NOT_YET.search(text[: match.end()] + clause))
 
 
 def _is_of_other_work(text: str) -> bool:
