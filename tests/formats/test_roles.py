@@ -447,3 +447,22 @@ def test_the_kl_from_the_reference_is_given_before_that_of_one_update(world, oth
         job.log({"critic/rewards/mean": reward, **values}, step)
     (anomaly,) = run_in_detail(world.start().runs["a"])["anomalies"]
     assert anomaly["beside"] == pytest.approx({kl: values[kl], "actor/entropy": 0.02})
+
+
+def test_verls_score_is_the_reward_unless_that_is_logged(world):
+    tags = ["actor/pg_loss", "critic/score/mean", "critic/score/max"]
+    assert roles_of(world, tags)["reward"][0] == "critic/score/mean"
+    assert roles_of(world, [*tags, "critic/rewards/mean"])["reward"][0] == "critic/rewards/mean"
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        ["g_loss", "d_loss", "train_pi_loss"],
+        ["train_loss", "g_loss", "d_loss"],
+        ["pred_loss", "l2_loss"],
+        ["ce", "ortho_loss"],
+    ],
+)
+def test_the_whole_or_the_task_comes_before_a_term(world, tags):
+    assert roles_of(world, tags)["loss"][0] == tags[0]

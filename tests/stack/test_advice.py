@@ -20,6 +20,7 @@ def advice_for(folder):
         ("a[1]/results.csv", "epoch,psnr,my: objective\n1,20,0.9\n2,21,0.7\n3,22,0.5\n"),
         ("a/progress.csv", "step,psnr,J\n1,20,0.9\n2,21,0.7\n3,22,0.5\n"),
         ("a/train.log", "".join(f"round #{n} took 1.5 s, J = 0.{n + 1}\n" for n in range(5))),
+        ("a/train.log", "".join(f"Durchlauf {9 - n}: Fehler 0.{n}\n" for n in FALLING)),
         ("a/metrics.csv", "t,loss\n10,0.9\n20,0.7\n30,0.5\n"),
         ("a/metrics.jsonl", "".join(f'{{"step": {9 - n}, "gap": 0.{n}}}\n' for n in FALLING)),
         *(

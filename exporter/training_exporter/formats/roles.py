@@ -70,6 +70,7 @@ _KNOWN: dict[str, Guess | None] = {
     **VERL_TAGS,
     **{role.value: Guess(role, _CERTAIN) for role in Role},
     "train/loss": Guess(Role.LOSS, _CERTAIN + 1),
+    "critic/score/mean": Guess(Role.REWARD, 99),  # verl's reward before any KL penalty.
     "rollout/ep_rew_mean": Guess(Role.REWARD, _CERTAIN),
     "charts/episodic_return": Guess(Role.REWARD, _CERTAIN),
     "EpRewMean": Guess(Role.REWARD, _CERTAIN),
@@ -108,12 +109,12 @@ _NEUTRAL = (
 _POLICY = _words("policy pi pg actor g gen generator generated")
 _OPPONENT = _words("d dis disc discriminator")
 _TOTAL = _words("total tot sum overall combined 总")
-_MAIN = _words("task ce cross nll xent pix pixel 任务")
+_MAIN = _words("task ce cross nll xent pix pixel pred prediction 任务")
 _RECONSTRUCTION = _words("recon recons reconstruction")
 _AUXILIARY = _words(
     "aux auxiliary kd distill distillation reg regularization regularisation penalty kl kld ent"
     " entropy balance balancing router gate z commit commitment wd sparsity mmd tv"
-    " moe vq 辅助 蒸馏 正则"
+    " moe vq ortho orthogonality 辅助 蒸馏 正则"
 )
 # Without a word for training, these are often only reported.
 _ERRORS = _words("mse rmse mae xent nll")
@@ -200,7 +201,8 @@ _STAND_INS = re.compile(
     r"(?:(?:sum |root )?squared? |abs(?:olute)? |recon\w* )?err(?:or)?|obj(?:ective)?(?: value)?"
     r"|(?:cur|current) cost|cost|criterion|huber|smooth l|bp[bc]|[lj]|误 差"
 )
-_SHORT_FOR_LOSS = re.compile(r"(?i)(?<![^/])l(?:_(?!rate|norm|inf)(?=[a-z])|(?=total))")  # `l_pix`
+# `l_pix`, `Ltot`
+_SHORT_FOR_LOSS = re.compile(r"(?i)(?<![^/])l(?:_(?!rate|norm|inf)(?=[a-z])|(?=tot|pix|rec$))")
 _TRAINING_PREFIX = re.compile(
     r"^(?:train(?:ing)?[_/.]?|trn?_|fine_?tun(?:e|ing)_|(?:训练|訓練|훈련|학습)集?_?)"
 )
@@ -213,6 +215,7 @@ _IN_EVALUATION = {Role.LOSS: Role.EVAL_LOSS, Role.ACCURACY: Role.ACCURACY}
 _TOLERATE_OTHER_WORDS = {Role.LOSS, Role.LEARNING_RATE, Role.ACCURACY, Role.REWARD}
 _MUST_MOVE = {Role.LOSS, Role.EVAL_LOSS, Role.REWARD}
 _SUM_BONUS = 25
+_TRAINING_BONUS = 4
 # A tag called just `total`: above `ce`, and above `cls_loss` only where it is seen to be the sum.
 _TOTAL_OF_LOSSES = Guess(Role.LOSS, 70)
 _GENERATOR = Guess(Role.LOSS, _BY_MEASURE - 1)  # Just `G`, which is a loss only beside a `D`.
@@ -338,6 +341,7 @@ def _guess_by_measure(key: TagKey) -> Guess | None:
     name = " ".join(word for word in _spell_out(key) if word not in _NEUTRAL)
     is_numbered = any(map(str.isdigit, key.tag))  # `err5` is a share, and `l2` may be a norm.
     is_distance = name == "smooth l" or (name == "l" and words_of(key) & _TRAINING)
+    is_distance = is_distance or key.tag == "L1"
     if _STAND_INS.fullmatch(name) and (is_distance or not is_numbered):
         return _STAND_IN
     return next(
@@ -357,7 +361,7 @@ def _scored(
     fine, coarse = not words.isdisjoint(_PER_STEP), "epoch" in words - own_words
     wanted, unwanted = (coarse, fine) if evaluation else (fine, coarse)
     score = 100 - 10 * len(others) + 2 * wanted - 5 * unwanted
-    for favoured, bonus in ((_TRAINING, 4), (_TOTAL, 3), (_MAIN, 2), (_POLICY, 1)):
+    for favoured, bonus in ((_TRAINING, _TRAINING_BONUS), (_TOTAL, 3), (_MAIN, 2), (_POLICY, 1)):
         score += bonus * (not words.isdisjoint(favoured))
     if role is Role.LOSS and words & _AUXILIARY and not words & (_MAIN | _TOTAL):
         score -= 50
@@ -448,6 +452,8 @@ def _guess_in_context(
         return None
     if guess and words_of(key) & _RECONSTRUCTION and _leads_a_gan(key, keys):
         guess = guess._replace(score=guess.score + 2)
+    if guess and guess.role is Role.LOSS and _is_term_beside_generator(key, keys):
+        guess = guess._replace(score=guess.score - _TRAINING_BONUS - 1)
     if guess is None and _is_outcome(key) and any(map(_names_an_agent, keys)):
         guess = Guess(Role.REWARD, _SPELLING_SCORE - 1)
     # MindFormers' PyNative trainer logs TFLOP/s under the same tag, and no samples per day.
@@ -460,6 +466,15 @@ def _leads_a_gan(key: TagKey, keys: Sequence[TagKey]) -> bool:
     """A generator's loss is the whole where it comes first, and else only one more term."""
     losses = [each for each in keys if stated_role(each) is Role.LOSS]
     return losses[:1] == [key] and any(words_of(each) & _OPPONENT for each in losses)
+
+
+def _is_term_beside_generator(key: TagKey, keys: Sequence[TagKey]) -> bool:
+    """A word for training makes `train_pi_loss` no more the whole than `g_loss` is."""
+    words = words_of(key)
+    if not words & _TRAINING or words & (_PLAYERS[0] | _TOTAL) or words <= _NEUTRAL | {"loss"}:
+        return False
+    losses = (words_of(each) for each in keys if stated_role(each) is Role.LOSS)
+    return any(each & _PLAYERS[0] and not each & _TRAINING for each in losses)
 
 
 def _is_outcome(key: TagKey) -> bool:

@@ -417,3 +417,26 @@ def test_evaluate_draws_as_long_a_bar_as_the_validated_epoch_before_it():
     fit = epochs("Epoch {n}/50\n4/4 [=====] - 1s 9ms/step - loss: {loss} - val_loss: 8.5")
     log = read(fit + "4/4 [=====] - 0s 2ms/step - loss: 9.5\n")
     assert (log.step, log.last()) == (12, 1.5)
+
+
+@pytest.mark.parametrize(
+    "template", ["pass {n}, cost {loss}", "pass {n} step {n} a 1.5 b 2.5 c 3.5"]
+)
+def test_a_compilers_passes_are_no_run(world, template):
+    world.write("a/job.log", epochs(template))
+    assert not world.start().runs
+
+
+@pytest.mark.parametrize("name", ["Lpix", "Ltot", "L1"])
+def test_losses_with_a_glued_letter(world, name):
+    run = run_of(world, epochs(f"epoch: 1, iter: {{n}}, lr: 0.001, {name}: {{loss}}"))
+    assert run.values[Role.LOSS].value == 1.5
+
+
+def test_a_step_in_fractions_of_a_thousand():
+    assert read("Iter: 0.9k, loss: 2.5\nIter: 1.1k, loss: 1.5\n").steps() == [900, 1100]
+
+
+def test_ascends_runtime_names_the_fault():
+    line = "[ERROR] RUNTIME(9,python): Aicore kernel execute failed, device_id=0\n"
+    assert read(epochs("step {n} loss {loss}"), line).outcome == "device_error"

@@ -96,3 +96,22 @@ def test_long_rounds_read_the_same_in_bulk():
     inner = [f"Local Epoch 1 iter {n}/300 loss 1.{n:03}\n" for n in range(1, 301)]
     lines = [line for r in range(1, 7) for line in (f"Iteration {r}\n", *inner)]
     assert read("".join(lines)).meaning == read(*lines).meaning
+
+
+@pytest.mark.parametrize("template", ["Epoch {n}/30\nloss 1.{n}\n", "loss 1.{n}\n"])
+def test_a_first_round_may_hold_a_whole_training(template):
+    log = read("Round 1/5\n", *(template.format(n=n) for n in range(1, 8)))
+    assert (log.step, log.last()) == (7, 1.7)
+
+
+def test_the_latest_of_a_rounds_losses_counts():
+    log = read(rounds("Round {r}/25\n", "loss {loss}"))
+    assert (log.step, log.planned, log.last(), log.launches) == (4, 25, 5.6, 0)
+
+
+def test_a_long_round_is_no_stall(world):
+    world.write("a/train.log", rounds("Round {r}/25\n", "loss {loss}"))
+    world.start()
+    for n in range(120):
+        world.write("a/train.log", f"loss 5.{500 - n}\n")
+        assert world.wait(60).states == {"a": "running"}

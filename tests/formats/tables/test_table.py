@@ -198,6 +198,7 @@ def test_a_comma_after_the_last_pair():
     [
         ("ping.csv", "step,packet_loss,rtt", 0),
         ("trades.csv", "step,Stop Loss,price", 0),
+        ("ledger.csv", "step,profit,loss", 0),
         ("样本.csv", "轮次,标签,损失", 0),
         ("voice.csv", "step,stop_loss,mel_loss", 1),
         ("metrics_of_stop_token.csv", "step,stop_loss,lr", 1),

@@ -58,11 +58,13 @@ class Interpreter:
         layout = kind.layout
         while layout and layout.rest:  # Text that was printed while a bar stood on the line.
             self._read_bar(layout, line)
+            self.bars.note_open()
             line = line[layout.rest :]
             kind = classify.classify_rest(line)
             layout = kind.layout
         if kind.wipe:
             self.dicts.is_wiped = True
+            self.bars.note_open()
         elif layout and layout.is_bar:
             self._read_bar(layout, line)
         elif layout:

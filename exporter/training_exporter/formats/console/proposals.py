@@ -10,7 +10,11 @@ from training_exporter.formats.console.recognition.pairs import read_pairs
 _MAX_CHARS = 1000
 _AS_SHAPE = dict(enumerate(ZERO_DIGITS[:128]))
 # What may count the steps though nothing on the line says so.
-_OPENING = re.compile(r"(?:[\[#(]|gen(?:eration)?\W{0,3})?(?=0[0,]*(?:[\]):]|\s))", re.IGNORECASE)
+_OPENING = re.compile(
+    r"(?:[\[#(]|(?P<word>gen(?:eration)?)\W{0,3}|[^\W\d]{1,20}[ #]{0,2})?"
+    r"(?=0[0,]*[\]):\s回次代])",
+    re.IGNORECASE,
+)
 _STEP_NAME = "step "
 _LAST_WORD = re.compile(r"[^\W\d]{0,20}\W{0,6}$")
 _LAST_WORDS = re.compile(r"(?:[^\W\d]\w{0,40}[ '/-]){0,2}[^\W\d]\w{0,40}\W{1,6}$")
@@ -34,7 +38,7 @@ def proposals(line: str) -> Iterator[Proposal]:
     if not names_step and (opening := _OPENING.match(shape)):
         draft = read_pairs(_STEP_NAME + shape[opening.end() :])
         draft.shift(opening.end() - len(_STEP_NAME))
-        names_step = opening[0][:1].isalpha()
+        names_step = bool(opening["word"])
     if not (counter := draft.step or draft.epoch):
         return
     before = _literal(_LAST_WORD.search(line, 0, counter[0]))

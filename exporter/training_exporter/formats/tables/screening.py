@@ -123,6 +123,8 @@ def _is_foreign(rows: Sequence[Row], points: Sequence[Point]) -> bool:
 def _is_about_training(name: str, tags: set[str], counter: Counter | None) -> bool:
     if not is_named_like_metrics(name):
         tags = {tag for tag in tags if not _IS_NO_MODELS(plain(tag))}
+        if "profit" in map(plain, tags):  # A ledger's loss.
+            tags = {tag for tag in tags if plain(tag) != "loss"}
     roles = {role_of(tag) for tag in tags if not counter or tag != counter.name}
     roles |= {Role.LOSS} if names_opponents(tags) and is_named_like_metrics(name) else set()
     if counter and counter.counts_epochs and is_named_like_metrics(name):

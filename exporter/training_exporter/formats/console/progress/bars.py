@@ -47,6 +47,7 @@ class Bar:
     merit: Merit
     is_proven: bool = False  # Something besides its place in the log says that it is training.
     is_labelled: bool = False  # Already at its 0.
+    was_left_open: bool = False  # Text was printed while it stood on the line.
     pace: float | None = None
     validated_at: int | None = None  # The step of its last draw with an evaluation's loss.
     # Its last draw, while all have been full: a notebook or a terminal keeps only each pass's last.
@@ -169,6 +170,11 @@ class Bars:
         return self.main is not None and self.main.step > 0
 
     @property
+    def may_go_on(self) -> bool:
+        """An unfinished bar was given up, unless the lines after it can have been buffered."""
+        return bool(self.main and (self.main.was_left_open or self._emitter.ending))
+
+    @property
     def needs_every_draw(self) -> bool:
         return self.is_behind or bool(self.main and self.main.only_end)
 
@@ -177,6 +183,10 @@ class Bars:
         if self.main:
             self.main.is_proven = True
             self.main.only_end = self.main.only_end and b"unlike the next"
+
+    def note_open(self) -> None:
+        if self.main and not self.side:
+            self.main.was_left_open = True
 
     def note_trainer(self) -> None:
         """Hugging Face's Trainer is at work, whose one bar counts the steps of the whole run."""
@@ -193,7 +203,8 @@ class Bars:
             self.counts_steps = bar.is_proven = True
             return bar.counter.offset + position.count
         if position.total is None:  # Buffered lines come late, but never early.
-            self.counts_steps &= step <= bar.step and (bar.is_proven or not bar.is_complete)
+            is_under_way = self.may_go_on and not bar.is_complete
+            self.counts_steps &= step <= bar.step and (bar.is_proven or is_under_way)
         elif position.total != bar.total:
             self.counts_steps = False
         if not self.counts_steps:

@@ -80,6 +80,8 @@ class MetricLines:
                 self._emitter.rewind()
             self._has_named_loss = True
         if not layout.step:
+            if self._is_solver(layout):
+                return None
             if layout.shows_training and self._doubted and not (self._bars.main or layout.epoch):
                 doubted, self._doubted = self._doubted, None
                 if (not self.counter or self._emitter.has_finished) and self._read_step(
@@ -94,7 +96,7 @@ class MetricLines:
             self._attach(layout, line, self._emitter.step, time)
         elif self._is_solver(layout) or self._counts_another_loader(layout, position):
             self._note_side_count(position.count, time)
-        elif self._may_be_batch_size(layout, position):
+        elif self._may_be_batch_size(layout, position) or self._is_idle_round(layout, position):
             return None
         elif self._counts_steps(layout):
             return self._read_step(layout, line, position, time)
@@ -140,6 +142,12 @@ class MetricLines:
         before, self._lone_batch = self._lone_batch, position.count
         return position.count > 1 and (before is None or position.count <= before)
 
+    def _is_idle_round(self, layout: LineLayout, position: Position) -> bool:
+        """A first round may hold a whole training, and an epoch those of a game."""
+        if layout.counter != "round" or self.counter:
+            return False
+        return position.count <= 1 or self._heading.epoch is not None
+
     def _counts_steps(self, layout: LineLayout) -> bool:
         """Whether lines of this kind count the steps, or take over from those that did."""
         has_loss = _shows_training_loss(layout)
@@ -158,8 +166,6 @@ class MetricLines:
 
     def _may_count_steps(self, layout: LineLayout) -> bool:
         """Whether a line without a training loss can count the steps when nothing else does."""
-        if layout.counter == "round" and self._heading.epoch is not None:
-            return False  # Those of a game, say, within an epoch.
         if layout.is_bare_counter:
             # Inference and data preparation count batches too, but know no epochs or losses.
             in_training = layout.epoch or self._heading.epoch is not None or self._emitter.step
@@ -319,15 +325,17 @@ class MetricLines:
                 self.reset()
                 self._emitter.rewind()
             if layout.shows_training and has_bar and self._was_preparation(epoch):
-                self._bars.withdraw_plan()
-                self._bars.reset()
-                self._emitter.rewind()
+                self._give_up_bar()
                 has_bar = False
             if self._heading.epoch is None and not (self.counter or has_bar):
                 self._stand_ins.note_first_epoch(line, epoch, is_heading)
             self._heading.note(epoch, epochs, opens=not layout.tags)
         elif epoch is not None and self._is_told_by_results(epoch) and not has_bar:
             self._heading.note(epoch, epochs, opens=False)
+        under = self._heading.epoch if epoch is None and layout.shows_training else None
+        if under is not None and has_bar and self._was_preparation(under):
+            self._give_up_bar()
+            has_bar = False
         if layout.shows_training and not has_bar and self._is_another_job(layout, epoch):
             return NewLaunch()
         if not layout.shows_training:
@@ -348,6 +356,9 @@ class MetricLines:
             self._emitter.prove_training(layout.framework)
             if self._stand_ins.is_newer_loss(layout) and not self._shows_step_loss:
                 self._emitter.reopen_step()
+            if self.counter_name == "round" and not self._has_training_loss:
+                layout = layout.within_step  # A round may be long, and have many losses.
+                self._emitter.note_activity(time)
             self._attach(layout, line, self._end_of(epoch), time)
             if keys.LOSS in layout.tags:
                 self._loss_is_below |= self._awaits_loss
@@ -381,15 +392,23 @@ class MetricLines:
         return len(alone) == _EPOCHS_TO_TAKE_OVER and self._moves >= _EPOCHS_TO_TAKE_OVER
 
     def _was_preparation(self, epoch: int) -> bool:
-        """Whether the only bar had no label, and was full before the first epoch ended."""
+        """Whether the only bar had no label, and was over before the first epoch ended."""
         bar = self._bars.main
         if not bar or bar.merit.signs or bar.counter.offset:
             return False
-        if bar.total not in (None, bar.counter.count):  # A download's bar may have no total.
+        is_full = bar.total in (None, bar.counter.count)  # A download's bar may have no total.
+        if not is_full and self._bars.may_go_on:
             return False
         if self._idle_bar is None and not self._stand_ins.has_summed_up:
             self._idle_bar = (bar.step, epoch)
-        return bool(self._idle_bar and self._idle_bar[0] == bar.step and epoch > self._idle_bar[1])
+        if not self._idle_bar or self._idle_bar[0] != bar.step:
+            return False
+        return epoch - self._idle_bar[1] >= (1 if is_full else _EPOCHS_TO_TAKE_OVER - 1)
+
+    def _give_up_bar(self) -> None:
+        self._bars.withdraw_plan()
+        self._bars.reset()
+        self._emitter.rewind()
 
     def _has_counter_stopped(self, epoch: int) -> bool:
         """Whether what was counted were only the stages of a script, before its epochs."""

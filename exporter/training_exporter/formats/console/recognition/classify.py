@@ -92,6 +92,9 @@ _RECALLS = re.compile(
     r"(?![a-z/.-])|\b(?:from|selected) (?:epoch|step)\W*$|保存|最佳|最优|加载",
     re.IGNORECASE,
 )
+# Compilers and solvers make passes too. `Pass 3, Cost 0.5` is how PaddlePaddle's examples spell it.
+_PASS = re.compile(r"pass\w{0,4}\W*$", re.IGNORECASE)
+_LEARNS = re.compile("loss|train|batch|acc|lr|(?-i:Pass.{1,16}Cost)", re.IGNORECASE)
 _EPOCH_TIME = re.compile("took|time|elapsed", re.IGNORECASE)
 _UNIT = re.compile(r" *(?:%|[a-zµ°]{1,3} *(?:$|[,;|)]))")  # A loss has none.
 _HELD_OUT = ("val", "valid", "validation", "test", "eval", "dev")
@@ -244,6 +247,8 @@ def _read_general(text: str) -> Draft | None:
         # Solvers count their iterations and print an error too.
         learns = draft.epoch or draft.has("learning_rate") or "train" in text.lower()
         draft.shows_training, draft.may_be_solver = True, not learns
+    if draft.epoch and _PASS.search(text, 0, draft.epoch[0]) and not _LEARNS.search(text):
+        draft.may_be_solver = draft.shows_training
     is_placed = draft.step or (draft.epoch and "epochs" not in text.lower())
     if _SETTING.search(text) and not (is_placed and draft.shows_training):
         return None

@@ -25,9 +25,8 @@ _STEP = re.compile(
     r"|шаг|итерация|步数?|步骤|迭代(?:次数)?|训练次数|스텝|ステップ|イテレーション"
 )
 _BATCH = re.compile(r"(?:mini)?batch(?:es)?|批次?")
-_NUMBERING = re.compile(
-    r"(?:_i|_out(?:er)?|_?(?:idx?|index|num(?:ber)?|no))?\.?$"
-)  # `step_idx`, `Ep.`
+# `step_idx`, `Ep.`
+_NUMBERING = re.compile(r"(?:_i|_out(?:er)?|_?(?:idx?|index|num(?:ber)?|no))?\.?$")
 _EPOCH = re.compile(
     r"epoch[se]?|ep|epo|round|pass|[eé]poca|époque|эпоха|轮次?|轮数|周期"
     r"|에폭|エポック"
@@ -43,8 +42,8 @@ _NOT_A_TRAINING_LOSS = re.compile(
 # Losses by other names. Which of a run's tags is its loss is for `formats.roles` to say.
 _OTHER_LOSS = re.compile(
     r"(?:\w+/(?=train))?(?:train(?:ing)?(?:'s)?[_/. -]?)?(?:(?:avg|mean|total)[_ ])?"
-    r"(?:r?mse|mae|nll|b?ce|xent|cross[_ -]?entropy|elbo|recon|cost|l_[a-z]\w*|ltotal)"
-    r"(?:_train|_trn)?"
+    r"(?:r?mse|mae|nll|b?ce|xent|cross[_ -]?entropy|elbo|recon|cost"
+    r"|l_[a-z]\w*|l(?:tot|total|pix|rec))(?:_train|_trn)?"
     r"|train(?:ing)?[_ ]err(?:or)?|均方误差"
 )
 

@@ -175,8 +175,12 @@ class LineLayout:
         return (*(at for where in fixed for at in range(where.start, where.stop)), *self.key_digits)
 
     def position(self, line: bytes) -> Position:
+        if self.step and self.step_scale > 1:
+            count = round(float(line[self.step]) * self.step_scale)
+        else:
+            count = integer(line, self.step) or 0
         return Position(
-            (integer(line, self.step) or 0) * self.step_scale,
+            count,
             integer(line, self.total),
             integer(line, self.epoch),
             integer(line, self.epochs),

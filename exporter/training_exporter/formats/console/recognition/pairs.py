@@ -146,6 +146,7 @@ _MEAN_OF = re.compile(r"^(?:avg\.?|average|mean) (?=\w+ loss$)")
 _LONG_EPOCH_DIGITS = 3  # Fewer may be the parts of one step.
 _UNIX_TIME_DIGITS = 10
 _TIME_UNIT = re.compile(r" ?(?:[mµu]?s|sec(?:ond)?s?|min(?:ute)?s?|h|hours?|秒)\b(?! ?[:=])", re.I)
+_ROUNDED = re.compile(r"0{1,9}(?:\.0{1,6})?")
 _MULTIPLIERS = {"k": 1e3, "m": 1e6}
 
 
@@ -314,10 +315,10 @@ class _PairReader:
         return "guess" if is_step or _LOOP_VARIABLES.fullmatch(name) else None
 
     def _read_rounded_step(self, match: re.Match[str], counter: str, unit: str) -> None:
-        """`step:2K`"""
+        """`step:2K` or `iter: 0.9k`"""
         draft = self._draft
-        if not draft.step and (count := _count(match, "count")):
-            draft.step, draft.counter, draft.per_epoch = count, counter, False
+        if not draft.step and _ROUNDED.fullmatch(match["number"]):
+            draft.step, draft.counter, draft.per_epoch = match.span("number"), counter, False
             draft.step_scale = int(_MULTIPLIERS[unit])
 
     def _read_counter(self, match: re.Match[str], counter: str, name: str) -> None:

@@ -11,7 +11,7 @@ from training_exporter.formats.console.recognition.pairs import add_pairs, read_
 _MAX_BAR_CHARS = 2048
 _AMOUNT = r"0{1,15}(?:\.0{1,3})?[kMGT]?"
 _COUNTS = re.compile(
-    rf"(?<![0.])(?P<step>{_AMOUNT})(?:/(?P<total>{_AMOUNT}|\?)| ?[a-z]{{1,12}}) "
+    rf"(?<![0.])(?<!: -)(?P<step>{_AMOUNT})(?:/(?P<total>{_AMOUNT}|\?)| ?[a-z]{{1,12}}) "
     r"\[[0:]{5,12}(?:<[0:?]{1,12})?, {1,8}(?:(?P<rate>0{1,9}(?:\.0{1,3})?)|\?)"
     r"(?P<unit>[^,\]]{1,24})(?P<postfix>(?:[^\[\]]|\[[^\[\]]{0,80}\]){0,1500})"
     r"(?:\]|(?P<cut>(?<!\x1b)(?=\x1b?\[A|$)|(?=\x1b\[A)))",
