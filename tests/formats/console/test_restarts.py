@@ -126,3 +126,17 @@ def test_a_requeued_job_fails_or_is_requeued_before_its_first_step():
 )
 def test_sigterm(text, outcome):
     assert read(text).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        "Epoch {n}/4 loss 3.{n}\n",
+        "Epoch {n}/4\n9/9 [======] - 1s 2ms/step - loss: 3.{n}\n",
+        "iteration {n}/500 loss 3.{n}\n",
+    ],
+)
+def test_a_job_with_epochs_of_batches_inherits_no_plan(earlier):
+    later = (f"Epoch: [{e}] [{n}/100] loss: 1.{e}\n" for e in (0, 1, 2) for n in (0, 50, 99))
+    log = read(*(earlier.format(n=n) for n in (1, 2, 3, 4)), *later)
+    assert (log.step, log.planned, log.last()) == (299, None, 1.2)

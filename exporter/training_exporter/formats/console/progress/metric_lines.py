@@ -101,6 +101,8 @@ class MetricLines:
         elif self._counts_steps(layout):
             return self._read_step(layout, line, position, time)
         else:
+            if position.epoch == 0 and layout.shows_training:  # Such lines may yet take over.
+                self._heading.first_epoch = 0
             self._doubted = (layout, line, position) if layout.is_bare_counter else None
             self._attach(layout, line, self._nearby(position.count), time)
         return None
@@ -192,6 +194,8 @@ class MetricLines:
         if counter is None or layout.counter != self.counter_name:
             if (counter and has_ended) or self._follows_other_job(layout, position):
                 return NewLaunch(position)
+            if counter and self._has_training_loss and counter.planned():
+                self._emitter.withdraw_plan()  # It was of other steps.
             counter = self._begin(layout)
         if layout.rank and self._ranks.lags_in_steps(line[layout.rank], position, counter):
             return None
@@ -212,7 +216,10 @@ class MetricLines:
 
     def _follows_other_job(self, layout: LineLayout, position: Position) -> bool:
         """Whether a new kind of line counts from below where other losses had come to."""
-        bars, emitter = self._bars, self._emitter
+        bars, emitter, heading = self._bars, self._emitter, self._heading
+        is_done_with = layout.shows_training and (heading.is_all_there_is or emitter.has_finished)
+        if is_done_with and position.epoch is not None:
+            return position.epoch + 1 < (heading.epoch or 0)
         is_bar_over = emitter.has_finished and (bars.shows_loss or bars.is_single_pass)
         had_loss = self._has_training_loss if self.counter else is_bar_over
         is_behind = position.count < (emitter.step or 0) and position.epoch is None
