@@ -26,3 +26,8 @@ def test_an_open_bar_outlasts_a_burst_of_buffered_lines(template):
 
 def test_lightnings_idle_bar_at_minus_one():
     assert read("Training: -1it [00:00, ?it/s]\n", loop(LOOPS[0])).step == 6
+
+
+def test_a_bar_that_goes_on_after_all_counts_again():
+    log = read(bar(0, 500), bar(30, 500), "\n", loop(LOOPS[0]), bar(31, 500), bar(32, 500))
+    assert (log.step, log.planned, log.last()) == (32, 500, 1.6)

@@ -100,6 +100,7 @@ class Bars:
         self.is_single_pass = False  # The framework draws one bar for the whole run.
         self.side: tuple[LineLayout, bytes] | None = None  # Another bar, if one was drawn last.
         self._earlier: Bar | None = None
+        self._given_up: Bar | None = None
         self.is_behind = False  # The training bar was last drawn by a rank that lags.
         self._side_totals: deque[int | None] = deque(maxlen=_REMEMBERED_SIDE_BARS)
         self._last_shown: object = None
@@ -109,6 +110,8 @@ class Bars:
 
     def read(self, layout: LineLayout, line: bytes) -> int | NewLaunch | None:
         """Returns the step if this was the training bar."""
+        if self._given_up and layout.step:
+            self._take_back(self._given_up, layout.position(line))
         is_request = layout.purpose is Purpose.UNKNOWN and self._emitter.only_serves
         is_bare = layout.purpose is Purpose.UNKNOWN or layout.form is Form.KERAS_BAR
         is_test = is_bare and not self.main and self._heading.is_all_there_is
@@ -216,6 +219,23 @@ class Bars:
         if self._plan and self._plan == self._emitter.planned:
             self._emitter.withdraw_plan()
         self._plan = None
+
+    def give_up(self) -> None:
+        """The bar that we took for training's stood before it."""
+        bar = self.main
+        self.withdraw_plan()
+        self.reset()
+        self._emitter.rewind()
+        self._given_up = None if bar is None or bar.is_complete else bar
+
+    def _take_back(self, bar: Bar, position: Position) -> None:
+        """If it goes on where it stood, the lines since were buffered."""
+        is_next = 0 <= position.count - bar.counter.count <= bar.undrawn + _JITTER_STEPS
+        if is_next and position.total == bar.total and not self.main:
+            self.main, self._plan, bar.was_left_open = bar, bar.total, True
+            self._emitter.rewind()
+            self._emitter.plan(bar.total)
+        self._given_up = None
 
     def _choose(self, layout: LineLayout, position: Position) -> Bar | NewLaunch | None:
         main = self.main

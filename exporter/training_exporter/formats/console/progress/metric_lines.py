@@ -332,7 +332,7 @@ class MetricLines:
                 self.reset()
                 self._emitter.rewind()
             if layout.shows_training and has_bar and self._was_preparation(epoch):
-                self._give_up_bar()
+                self._bars.give_up()
                 has_bar = False
             if self._heading.epoch is None and not (self.counter or has_bar):
                 self._stand_ins.note_first_epoch(line, epoch, is_heading)
@@ -341,7 +341,7 @@ class MetricLines:
             self._heading.note(epoch, epochs, opens=False)
         under = self._heading.epoch if epoch is None and layout.shows_training else None
         if under is not None and has_bar and self._was_preparation(under):
-            self._give_up_bar()
+            self._bars.give_up()
             has_bar = False
         if layout.shows_training and not has_bar and self._is_another_job(layout, epoch):
             return NewLaunch()
@@ -411,11 +411,6 @@ class MetricLines:
         if not self._idle_bar or self._idle_bar[0] != bar.step:
             return False
         return epoch - self._idle_bar[1] >= (1 if is_full else _EPOCHS_TO_TAKE_OVER - 1)
-
-    def _give_up_bar(self) -> None:
-        self._bars.withdraw_plan()
-        self._bars.reset()
-        self._emitter.rewind()
 
     def _has_counter_stopped(self, epoch: int) -> bool:
         """Whether what was counted were only the stages of a script, before its epochs."""
