@@ -218,7 +218,7 @@ def test_a_bare_bar_that_keeps_pace_with_the_epochs_counts_them():
 
 
 def test_reconstruction_comes_before_an_adversarial_term(world):
-    run = run_of(world, epochs("Epoch {n} gen_loss=0.{n}5 recons_loss={loss} disc_loss=9.{n}"))
+    run = run_of(world, epochs("Epoch {n} recons_loss={loss} gen_loss=0.{n}5 disc_loss=9.{n}"))
     assert run.values[Role.LOSS].value == 1.5
 
 
@@ -376,3 +376,67 @@ def test_epochs_after_a_finished_bar_are_the_next_job():
 def test_causes_in_other_words(message, cause):
     crash = f"Traceback (most recent call last):\nRuntimeError: {message}\n"
     assert read(epochs("step {n} loss {loss}") + crash).outcome == cause
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Epoch {n} gen_loss={loss} recon_loss=0.{n}5 disc_loss=9.{n}",
+        "Epoch {n} RMSE {loss}",
+        "Epoch {n} MAE: {loss}",
+        "Epoch {n} data_loss {loss}",
+        "Epoch {n} | Train L1: {loss} | Test L1: 9.{n}",
+        "Ep {n} | TL: {loss} | VL: 9.{n}",
+        "Epoch {n} loss: **{loss}**",
+        "Pass {n}, Cost {loss}",
+        "Ep. 1 : Up. {n} : Cost {loss} : 900.5 words/s",
+        "loss_mlm {loss} lr 0.001",
+        "Epoch {n}\n  Validation:\n    Acc: 0.{n}\n    Loss: 9.{n}\n  Train:\n    Loss: {loss}",
+        "Loss: {loss}\nValidation\nLoss: 9.{n}",
+        "Loss: {loss}\nTest results\nAccuracy: 0.{n}\nLoss: 9.{n}",
+    ],
+)
+def test_losses_by_short_names_and_beside_listed_results(world, template):
+    run = run_of(world, epochs(template))
+    assert (run.step, run.values[Role.LOSS].value) == (3, 1.5)
+
+
+def test_a_perplexity_counts_the_epochs():
+    assert read(epochs("epoch {n}, perplexity {loss}")).step == 3
+
+
+@pytest.mark.parametrize(
+    "template", ["sync step {n} data loss: 0", "batch {n} perplexity: {loss}", "STEPS: ({n}0, 50)"]
+)
+def test_what_only_sounds_like_learning(template):
+    log = read(epochs(template))
+    assert (log.step, log.framework) == (None, None)
+
+
+def test_evaluate_draws_as_long_a_bar_as_the_validated_epoch_before_it():
+    fit = epochs("Epoch {n}/50\n4/4 [=====] - 1s 9ms/step - loss: {loss} - val_loss: 8.5")
+    log = read(fit + "4/4 [=====] - 0s 2ms/step - loss: 9.5\n")
+    assert (log.step, log.last()) == (12, 1.5)
+
+
+@pytest.mark.parametrize(
+    "template", ["pass {n}, cost {loss}", "pass {n} step {n} a 1.5 b 2.5 c 3.5"]
+)
+def test_a_compilers_passes_are_no_run(world, template):
+    world.write("a/job.log", epochs(template))
+    assert not world.start().runs
+
+
+@pytest.mark.parametrize("name", ["Lpix", "Ltot", "L1"])
+def test_losses_with_a_glued_letter(world, name):
+    run = run_of(world, epochs(f"epoch: 1, iter: {{n}}, lr: 0.001, {name}: {{loss}}"))
+    assert run.values[Role.LOSS].value == 1.5
+
+
+def test_a_step_in_fractions_of_a_thousand():
+    assert read("Iter: 0.9k, loss: 2.5\nIter: 1.1k, loss: 1.5\n").steps() == [900, 1100]
+
+
+def test_ascends_runtime_names_the_fault():
+    line = "[ERROR] RUNTIME(9,python): Aicore kernel execute failed, device_id=0\n"
+    assert read(epochs("step {n} loss {loss}"), line).outcome == "device_error"

@@ -2,11 +2,12 @@
 
 from collections import deque
 from dataclasses import dataclass
-from math import isinf, nan
+from math import nan
 from typing import NamedTuple
 
 from training_exporter.core.vocabulary import Cause, State
 from training_exporter.formats.console.emitter import Emitter
+from training_exporter.formats.console.progress.bar_values import BarValues
 from training_exporter.formats.console.progress.global_step import EpochHeading, StepCounter
 from training_exporter.formats.console.recognition import keys
 from training_exporter.formats.console.recognition.layout import Form, LineLayout, Position, Purpose
@@ -19,7 +20,6 @@ _JITTER_STEPS = 2
 # A bar and a line differ by this much when they count from 0 and 1, and take turns.
 BESIDE_STEPS = 2
 _REMEMBERED_SIDE_BARS = 8
-_MAX_TAGS = 1024
 _ESTIMATED = 0.01
 _LIKE_A_FIT = 0.75  # Of the bar before. Held-out data is less.
 
@@ -47,7 +47,9 @@ class Bar:
     merit: Merit
     is_proven: bool = False  # Something besides its place in the log says that it is training.
     is_labelled: bool = False  # Already at its 0.
+    was_left_open: bool = False  # Text was printed while it stood on the line.
     pace: float | None = None
+    validated_at: int | None = None  # The step of its last draw with an evaluation's loss.
     # Its last draw, while all have been full: a notebook or a terminal keeps only each pass's last.
     only_end: bytes | None = b""
 
@@ -78,55 +80,6 @@ class NewLaunch(NamedTuple):
     had_bar: bool = False  # So a bar will count the steps again, and epochs need not.
 
 
-class BarValues:
-    """A bar repeats its values. A step's are those of its last redraw, less the unchanged ones.
-
-    A loss stuck at zero, infinity or NaN is repeated, because there the repetition matters.
-    """
-
-    def __init__(self, emitter: Emitter) -> None:
-        self._emitter = emitter
-        self._held: tuple[LineLayout, bytes, int] | None = None
-        self.last: dict[str, float] = {}  # As last recorded.
-        self._epoch: int | None = None
-
-    def reset(self) -> None:
-        self._held, self.last, self._epoch = None, {}, None
-
-    def hold(self, layout: LineLayout, line: bytes, step: int, epoch: int | None) -> None:
-        if self._held and self._held[2] != step:
-            self.commit()
-        if layout.tags:
-            self._held = (layout, line, step)
-        if epoch != self._epoch and epoch is not None:
-            self._epoch = epoch
-            self._emitter.record((keys.EPOCH,), (epoch,), step, nan)
-
-    def commit(self) -> None:
-        if not self._held:
-            return
-        (layout, line, step), self._held = self._held, None
-        if len(self.last) > _MAX_TAGS:
-            self.last.clear()
-        fresh = {
-            tag: value
-            for tag, value in zip(layout.names(line), layout.values(line), strict=True)
-            if _is_fresh(tag, value, self.last.get(tag))
-        }
-        self.last.update(fresh)
-        if fresh and layout.supersedes:
-            self._emitter.reopen_step()
-        if fresh:
-            self._emitter.record(tuple(fresh), list(fresh.values()), step, nan)
-
-
-def _is_fresh(tag: str, value: float, last: float | None) -> bool:
-    is_nan = value != value
-    if tag == keys.LOSS and (is_nan or value == 0 or isinf(value)):
-        return True
-    return value != last and not (is_nan and last != last)
-
-
 def _is_lone_fit(layout: LineLayout, position: Position) -> bool:
     """Keras's bar for one epoch, which a script may follow with more."""
     return layout.form is Form.KERAS_BAR and position.epoch is None
@@ -147,6 +100,7 @@ class Bars:
         self.is_single_pass = False  # The framework draws one bar for the whole run.
         self.side: tuple[LineLayout, bytes] | None = None  # Another bar, if one was drawn last.
         self._earlier: Bar | None = None
+        self._given_up: Bar | None = None
         self.is_behind = False  # The training bar was last drawn by a rank that lags.
         self._side_totals: deque[int | None] = deque(maxlen=_REMEMBERED_SIDE_BARS)
         self._last_shown: object = None
@@ -156,6 +110,8 @@ class Bars:
 
     def read(self, layout: LineLayout, line: bytes) -> int | NewLaunch | None:
         """Returns the step if this was the training bar."""
+        if self._given_up and layout.step:
+            self._take_back(self._given_up, layout.position(line))
         is_request = layout.purpose is Purpose.UNKNOWN and self._emitter.only_serves
         is_bare = layout.purpose is Purpose.UNKNOWN or layout.form is Form.KERAS_BAR
         is_test = is_bare and not self.main and self._heading.is_all_there_is
@@ -199,9 +155,13 @@ class Bars:
         return self.side if has_begun and count < (total or 0) else None
 
     def next_phase(self, loss_line: LineLayout) -> tuple[LineLayout, bytes] | None:
-        """The bar drawn last, if it moves between training losses after the training bar filled."""
-        is_over = self.main and self.main.is_complete and self.counts_steps and not loss_line.step
-        side = self.unfinished_side() if is_over else None
+        """The bar drawn last, if it moves between training losses that no other bar counts."""
+        if self.main:
+            is_free = self.main.is_complete and loss_line.loss_key.startswith(("train", "fine"))
+        else:
+            is_free = self._heading.is_all_there_is and self._heading.epoch is None
+        is_uncounted = is_free and self.counts_steps and not loss_line.step
+        side = self.unfinished_side() if is_uncounted else None
         before, now = self._side_at_loss, side[0].position(side[1]) if side else None
         self._side_at_loss = now
         has_moved = before and now and before.total == now.total and before.count < now.count
@@ -213,6 +173,11 @@ class Bars:
         return self.main is not None and self.main.step > 0
 
     @property
+    def may_go_on(self) -> bool:
+        """An unfinished bar was given up, unless the lines after it can have been buffered."""
+        return bool(self.main and (self.main.was_left_open or self._emitter.ending))
+
+    @property
     def needs_every_draw(self) -> bool:
         return self.is_behind or bool(self.main and self.main.only_end)
 
@@ -221,6 +186,10 @@ class Bars:
         if self.main:
             self.main.is_proven = True
             self.main.only_end = self.main.only_end and b"unlike the next"
+
+    def note_open(self) -> None:
+        if self.main and not self.side:
+            self.main.was_left_open = True
 
     def note_trainer(self) -> None:
         """Hugging Face's Trainer is at work, whose one bar counts the steps of the whole run."""
@@ -237,7 +206,8 @@ class Bars:
             self.counts_steps = bar.is_proven = True
             return bar.counter.offset + position.count
         if position.total is None:  # Buffered lines come late, but never early.
-            self.counts_steps &= step <= bar.step and (bar.is_proven or not bar.is_complete)
+            is_under_way = self.may_go_on and not bar.is_complete
+            self.counts_steps &= step <= bar.step and (bar.is_proven or is_under_way)
         elif position.total != bar.total:
             self.counts_steps = False
         if not self.counts_steps:
@@ -249,6 +219,23 @@ class Bars:
         if self._plan and self._plan == self._emitter.planned:
             self._emitter.withdraw_plan()
         self._plan = None
+
+    def give_up(self) -> None:
+        """The bar that we took for training's stood before it."""
+        bar = self.main
+        self.withdraw_plan()
+        self.reset()
+        self._emitter.rewind()
+        self._given_up = None if bar is None or bar.is_complete else bar
+
+    def _take_back(self, bar: Bar, position: Position) -> None:
+        """If it goes on where it stood, the lines since were buffered."""
+        is_next = 0 <= position.count - bar.counter.count <= bar.undrawn + _JITTER_STEPS
+        if is_next and position.total == bar.total and not self.main:
+            self.main, self._plan, bar.was_left_open = bar, bar.total, True
+            self._emitter.rewind()
+            self._emitter.plan(bar.total)
+        self._given_up = None
 
     def _choose(self, layout: LineLayout, position: Position) -> Bar | NewLaunch | None:
         main = self.main
@@ -342,9 +329,9 @@ class Bars:
         if position.epoch != main.counter.epoch or main.total is None:
             main.total = position.total
             return main
-        return (
-            main if position.total == main.total and position.count >= main.counter.count else None
-        )
+        is_onward = position.total == main.total and position.count >= main.counter.count
+        is_over = main.validated_at == main.step and keys.EVAL_LOSS not in layout.tags
+        return main if is_onward and not is_over else None
 
     def _begin(self, layout: LineLayout, position: Position) -> Bar:
         per_epoch = None if _is_lone_fit(layout, position) else layout.per_epoch
@@ -403,6 +390,8 @@ class Bars:
                 self._reach = step
             if layout.form is Form.KERAS_BAR and emitter.ending.cause is Cause.NOT_FINITE:
                 self._reach = bar.counter.offset + (bar.total or position.count)  # It fills it.
+        if keys.EVAL_LOSS in layout.tags:
+            bar.validated_at = step
         bar.pace = layout.pace(line) or bar.pace
         if layout.purpose is Purpose.TRAINING:
             self._note_training(bar, layout)

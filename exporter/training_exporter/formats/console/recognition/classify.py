@@ -34,13 +34,13 @@ _PREFIX_CHARS = 120
 _MAY_HOLD_VALUES = CuedRegex(
     "loss|epoch|step|iter|batch|acc|reward|mse|s/s|k/s|g/s|e/s|n/s|本/s|/sec|损失|轮|步|准确|批"
     "|g: 0|g=0|g:0|train 0|train=|rdida|perda|perte|verlust|отер|손실|損失|poca 0| l_|nll"
-    "| tr=| tr:| tr 0| trn",
+    "| tr=| tr:| tr 0| trn| tl:| tl=|,cost|, cost",
     r"(?:loss|epoch|poca|reward|accuracy|损失|轮|步|准确|批次)[^0]{0,24}(?:0|nan|inf(?:[^o]|$))"
     r"|(?:steps?|iter(?:ation)?s?|batch|/s(?:ec(?:ond)?)?)(?:[ _](?:time|idx|is))?[^a-z0]{0,24}0"
     r"|(?:acc|mse|nll| l_[a-z]{2,12})(?:[^a-z0]{1,12}(?:is )?|0[^a-z0]{1,4})0"
     r"|(?:mse|nll| l_[a-z]{2,12})[:= ]{1,3}(?:nan|inf(?:[^o]|$))"
     r"|第 ?0+ ?[个次]? ?epoch|(?:^|[^a-z_])(?:g[:=] ?|train(?:[ =]|: ))0+\.0"
-    r"| trn?[:= ]{1,2}(?:0+\.0|nan|inf)"
+    r"|(?: trn?| tl|, ?cost)[:= ]{1,2}(?:0+\.0|nan|inf)"
     r"|(?:rdida|perda|perte|verlust|отер[ия]|손실|損失)[:=： ]{1,3}(?:0|nan)"
     r"|0[^0]{0,10}(?:/s(?:ec(?:ond)?|tep)?(?:[^a-z]|$)|轮|步|批)",
 )
@@ -58,11 +58,18 @@ _SETTING = re.compile(
     r"\b(?:batch_size|weight_decay|num_workers|seed)\W{1,4}0|[,|;] ?epochs ?[:=] ?0+(?![0/])",
     re.IGNORECASE,
 )
-_PLANNED_COUNT = re.compile(r"(?:steps|iters|iterations)['\"]? ?[:=] ?0+(?![0/])", re.IGNORECASE)
+_PLANNED_COUNT = re.compile(
+    r"(?:steps|iters|iterations)['\"]? ?[:=] ?(?:\((?=0+,))?0+(?![0/])", re.IGNORECASE
+)
 # Python prints a warning wherever the line happens to stand.
 _GLUED_WARNING = re.compile(r"(?<= )\S+\.py:0+: \w*Warning: ", re.IGNORECASE)
 _ONLY_NAN = CuedRegex("nan|inf", r"^\W*(?:\w+[ _])?loss\W{1,8}(?:nan|inf)\W*$")
 _FRAMED_COUNT = CuedRegex("-- |== |** ", r"^ *[-=*]{2,} (0{1,9}) ?/ ?(0{1,9}) [-=*]{2,} *$")
+_ROUND = CuedRegex(
+    "round",
+    r"(?:^|[\]|:-] )\W*(?:(?:global|communication|federated) )?"
+    r"round\W{1,3}(0{1,9})(?: ?/ ?(0{1,9}))?\W*$",
+)
 _BLANK = re.compile(rf"^(?:\s|.\[A){{{_MIN_WIPE_SPACES // len(CURSOR_UP)},}}$")
 _END_OF_PREFIX = re.compile(r" - |\] ?|\| |INFO(?::[\w.]+:|:)?|:00\S* ", re.IGNORECASE)
 _HEADING = re.compile(
@@ -77,7 +84,7 @@ _WITHIN_SENTENCE = re.compile(
 _COUNTER_WORDS = re.compile(
     r"(?:global|steps?|iter(?:ation)?s?|batch|epoch|train(?:ing)?|of|rank|done|completed?"
     r"|finished|current|th|per|starting|running|processing|took|in|elapsed|eta|time|it|sec|min"
-    r"|summary|results|mini|idx|out|[hms]|[第步轮批次]|训练){0,12}",
+    r"|summary|results|learning|mini|idx|out|[hms]|[第步轮批次]|训练){0,12}",
     re.IGNORECASE,
 )
 _RECALLS = re.compile(
@@ -85,10 +92,13 @@ _RECALLS = re.compile(
     r"(?![a-z/.-])|\b(?:from|selected) (?:epoch|step)\W*$|保存|最佳|最优|加载",
     re.IGNORECASE,
 )
+# Compilers and solvers make passes too. `Pass 3, Cost 0.5` is how PaddlePaddle's examples spell it.
+_PASS = re.compile(r"pass\w{0,4}\W*$", re.IGNORECASE)
+_LEARNS = re.compile("loss|train|batch|acc|lr|(?-i:Pass.{1,16}Cost)", re.IGNORECASE)
 _EPOCH_TIME = re.compile("took|time|elapsed", re.IGNORECASE)
 _UNIT = re.compile(r" *(?:%|[a-zµ°]{1,3} *(?:$|[,;|)]))")  # A loss has none.
 _HELD_OUT = ("val", "valid", "validation", "test", "eval", "dev")
-_UNNAMED = ("cost", "train", UNNAMED)
+_DOUBTFUL = ("cost", "train", UNNAMED, "data_loss", "ppl", "perplexity")  # Signs of learning.
 _MANY_VALUES = 3
 _SPEEDS = frozenset({keys.DURATION, keys.SAMPLE_RATE, keys.TOKEN_RATE})
 _MESSAGES = (
@@ -126,7 +136,8 @@ def may_matter(shapes: Sequence[bytes]) -> list[int]:
 @cache
 def _sieve() -> Sieve:
     lines = (pattern for dialect in DIALECTS for pattern in dialect.lines)
-    cued = (*_MESSAGES, *lines, _MAY_HOLD_VALUES, _FRAMED_COUNT, columns.HEADER, failures.EXCEPTION)
+    counters = (_MAY_HOLD_VALUES, _FRAMED_COUNT, _ROUND)
+    cued = (*_MESSAGES, *lines, *counters, columns.HEADER, failures.EXCEPTION)
     return Sieve(cued, (failures.OTHER_EXCEPTION, TIMING, _BLANK))
 
 
@@ -209,6 +220,9 @@ def _read_general(text: str) -> Draft | None:
     if framed := _FRAMED_COUNT.search(text):
         step, total = framed.span(1), framed.span(2)
         return Draft(step=step, total=total, counter="batch", is_bare_counter=True)
+    if heading := _ROUND.search(text):
+        rounds = heading.span(2) if heading[2] else None
+        return Draft(step=heading.span(1), total=rounds, counter="round", is_bare_counter=True)
     if not _MAY_HOLD_VALUES.search(text):
         return None
     draft = read_pairs(text)
@@ -233,6 +247,8 @@ def _read_general(text: str) -> Draft | None:
         # Solvers count their iterations and print an error too.
         learns = draft.epoch or draft.has("learning_rate") or "train" in text.lower()
         draft.shows_training, draft.may_be_solver = True, not learns
+    if draft.epoch and _PASS.search(text, 0, draft.epoch[0]) and not _LEARNS.search(text):
+        draft.may_be_solver = draft.shows_training
     is_placed = draft.step or (draft.epoch and "epochs" not in text.lower())
     if _SETTING.search(text) and not (is_placed and draft.shows_training):
         return None
@@ -257,7 +273,7 @@ def _read_general(text: str) -> Draft | None:
 
 def _has_stand_in(measured: list[Value], text: str) -> bool:
     return any(
-        (may_stand_for_loss(tag) or tag.lower() in _UNNAMED) and not _UNIT.match(text, end)
+        (may_stand_for_loss(tag) or tag.lower() in _DOUBTFUL) and not _UNIT.match(text, end)
         for tag, (_, end), _, _ in measured
     )
 

@@ -42,7 +42,7 @@ class Failure(NamedTuple):
     def state(self) -> State:
         if self.cause:
             return State.CRASHED
-        return State.CANCELLED if self.weight is Weight.OUTSIDE else State.ENDED
+        return State.ENDED if self.weight is Weight.SIGNAL else State.CANCELLED
 
 
 _CANCELLED = Failure(None, Weight.OUTSIDE)
@@ -73,7 +73,7 @@ _PEER_GONE = CuedRegex(
 )
 _AI_CORE = (
     r"(?:ai ?core|aivec(?:tor)?|aicpu|vector core)"
-    r" (?:error|exception|timeout|execution is abnormal)"
+    r" (?:error|exception|timeout|execution is abnormal|kernel execute failed)"
 )
 _DEVICE = CuedRegex(
     "ecc|nvlink|cuda|hip|npu|acl|aic|aivec| core|cublas|cudnn|miopen|hsa_|from device|9999",
@@ -160,6 +160,10 @@ _INTERRUPTED = CuedRegex(
     r"|训练已?被(?:用户|手动)+(?:中断|[停终]止)|(?<!可)(?<!可以)用户(?:手动)?(?:中断|[停终]止)了?训练"
     r"|^Exiting from training early",  # PyTorch's examples, on Ctrl-C.
 )
+# A handler may say this of any error, so it gives way to a traceback.
+_SAID_INTERRUPTED = CuedRegex(
+    "training interrupted", r"^\W*Training interrupted(?:\W*$|[.!,] Sav(?!.*continu))"
+)
 
 
 def _shell_says(signals: str) -> CuedRegex:
@@ -195,7 +199,8 @@ _WRITER_ORPHANED = CuedRegex("has exited", r"The training process \d+ has exited
 _WATCHDOG = CuedRegex("watchdog caught collective operation timeout|watchdog got stuck")
 _GPU_FAULT = CuedRegex(
     "by gpu|aic|aivec| core",
-    rf"(?:memory access fault|hw exception) by gpu|(?:RTS_HWTS: |there is an? |\bThe ){_AI_CORE}",
+    r"(?:memory access fault|hw exception) by gpu"
+    rf"|(?:RTS_HWTS: |there is an? |\bThe |^\[ERROR\] .{{0,200}}){_AI_CORE}",
 )
 _WENT_BAD = (
     r"(?:loss(?: (?:is|was|became) | ?= ?)(?:nan|inf|infinite|not finite)"
@@ -237,6 +242,7 @@ _FATAL_LINES: tuple[tuple[CuedRegex, Failure | None], ...] = (
     (_JOB_CANCELLED, _CANCELLED),
     (_OOM_KILLED, Failure(Cause.HOST_OUT_OF_MEMORY, Weight.OUTSIDE)),
     (_INTERRUPTED, _CANCELLED),
+    (_SAID_INTERRUPTED, Failure(None, Weight.LAUNCHER)),
     (_shell_says("hangup|挂起"), Failure(Cause.HANGUP, Weight.SPECIFIC)),
     (_SIGNALLED, Failure(Cause.KILLED, Weight.SIGNAL)),
     (_SAW_SIGNAL, Failure(Cause.KILLED, Weight.SIGNAL)),
@@ -313,10 +319,12 @@ DETAIL = CuedRegex(
     r"^\s*(?:E[\dA-Z]\d{4}: |OOM when allocating|(?:CUDA|HIP|NPU) out of memory"
     r"|Out of memory error|Cuda failure \d* ?'out of memory')",
 )
-_TRAINING = r"(?:model )?training(?: (?:loop|process|pipeline|run|script))?"
+_TRAINING = (
+    r"(?:model )?(?:(?:pre-?)?training|fine-?tuning)(?: (?:loop|process|pipeline|run|script))?"
+)
 # A handler printed the error in place of a traceback.
 REPORTED = CuedRegex(
-    "out of memory|training|训练|error occurred|fatal error",
+    "out of memory|training|tuning|训练|error occurred|fatal error",
     r"(?:CUDA|HIP|NPU) out of memory\. Tried to allocate|^\s*CUDA error: out of memory"
     r"|\b(?:ERROR|CRITICAL|FATAL)\b.{0,160}(?:CUDA|HIP|NPU) out of memory"
     r"|(?:^\W*|[\]|:-] +|ERROR +)"
