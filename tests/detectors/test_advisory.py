@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support.detection import Run, falling, scatter, with_values
+from tests.support.detection import Run, falling, raised, scatter, with_values
 from training_exporter.core.vocabulary import IncidentKind
 from training_exporter.detectors.incident_log import TAGS_PER_KIND
 
@@ -158,8 +158,12 @@ class TestSlowdown:
 
     @pytest.mark.parametrize(("seconds", "kinds"), [(1, []), (10, ["slowdown"])])
     def test_a_policy_must_be_slow_for_half_an_hour(self, seconds, kinds):
-        times = seconds * np.cumsum(self.SLOW)
+        times = seconds * np.cumsum(raised(self.SLOW, 500, 700, 2))
         assert Run(objective="reinforcement").log(times=times, loss=falling(1000)).kinds == kinds
+
+    def test_a_policy_may_double_the_length_of_its_episodes(self):
+        times = 60 * np.cumsum(np.where(STEPS < 500, 1, 2.2))
+        assert Run(objective="reinforcement").log(times=times, loss=falling(1000)).kinds == []
 
     @pytest.mark.parametrize(("pause", "kinds"), [(600, []), (0, ["slowdown"])])
     def test_steps_that_go_back_after_a_pause_set_their_own_pace(self, pause, kinds):

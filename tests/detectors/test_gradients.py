@@ -38,6 +38,13 @@ def test_healthy_norms_are_silent(norms):
     assert Run().log(loss=LOSS, grad_norm=norms).kinds == []
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_norms_that_scatter_over_orders_of_magnitude_must_rise_further(seed):
+    norms = 0.01 * scatter(3000, 3, seed)
+    assert Run().log(grad_norm=norms).kinds == []
+    assert Run().log(grad_norm=raised(norms, 2500, None, 1e6)).kinds == ["gradient_explosion"]
+
+
 def test_a_lasting_non_finite_norm():
     run = Run().log(loss=LOSS, grad_norm=with_values(NORM, 300, 600, np.nan))
     assert run.kinds == ["gradient_explosion"]

@@ -48,7 +48,7 @@ class TestLoss:
 def test_a_blow_up_before_the_first_point(objective, cuts):
     loss = with_values(np.tile([3e17, 1e17, 9e16, 4e17], 15), 40, None, 2)
     found = Run(objective=objective).log(loss=loss, cuts=cuts).only(IncidentKind.LOSS_DIVERGENCE)
-    assert (found.step, found.end_step) == (3, 49)
+    assert (found.step, found.end_step) == (32, 49)
 
 
 @pytest.mark.parametrize(
@@ -57,6 +57,7 @@ def test_a_blow_up_before_the_first_point(objective, cuts):
         3e10 * scatter(60, 0.3),
         3e25 * scatter(60),
         1e14 / 10.0 ** np.minimum(STEPS, 13),
+        (1e4 + 1e16 * 0.6**STEPS) * scatter(1000, 1),
         1e18 * (np.linspace(25, 4, 1000) + NOISE),
     ],
 )

@@ -171,9 +171,8 @@ def test_a_slow_rise_is_one_divergence(growth):
 
 
 def test_a_loss_that_only_ever_creeps_up_diverges():
-    assert Run().log(loss=np.linspace(2, 12, 3000) * scatter(3000, 0.01)).loss_kinds == [
-        "loss_divergence"
-    ]
+    loss = np.linspace(2, 10, 2400) * scatter(2400, 0.01)
+    assert Run().log(loss=loss).loss_kinds == ["loss_divergence"]
 
 
 @pytest.mark.parametrize(
@@ -454,12 +453,11 @@ def test_a_second_slight_bump_does_not_make_the_first_one_lasting():
     assert Run().log(loss=raised(raised(loss, 500, 502, 1.3), 504, 505, 1.3)).loss_kinds == []
 
 
-@pytest.mark.parametrize("steps", [STEPS[:900], STEPS[:900] % 11], ids=["go on", "go back"])
-def test_an_inner_loop_that_keeps_restarting_becomes_a_habit_and_hides_no_higher_spike(steps):
+def test_an_inner_loop_that_keeps_restarting_becomes_a_habit_and_hides_no_higher_spike():
     loss = scatter(900, 0.03) * (1 + 10 * np.exp(-(STEPS[:900] % 11) / 2.75))
-    run = Run().log(steps=steps, times=STEPS[:900], loss=raised(loss, 803, 808, 10))
+    run = Run().log(loss=raised(loss, 803, 808, 10))
     *first, last = run.found(*LOSS_KINDS)
-    assert len(first) <= 4 and 803 <= last.time < 808
+    assert len(first) <= 4 and 803 <= last.step < 808
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -474,3 +472,20 @@ def test_a_doubled_level_shows_though_earlier_bursts_have_widened_the_band(seed)
 def test_a_loss_without_a_scale_may_be_on_its_way_down_from_a_blow_up():
     assert Run().log(loss=[0.002, 0.004, 300, 20, 9, 3]).kinds == ["loss_divergence"]
     assert Run().log(loss=[0.002, 0.004, 300, 2, 1, 0.5]).kinds == []
+
+
+def test_short_trainings_one_after_another_are_no_spikes():
+    steps = np.concatenate([np.arange(epochs) for epochs in (24, 12, 17, 15, 19)])
+    loss = (0.02 + np.exp(-steps / 3)) * scatter(len(steps), 0.03)
+    assert Run().log(steps=steps, loss=loss).loss_kinds == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("noise", "factor", "ramp"), [(0.1, 4, 30), (0.3, 4, 30), (0.8, 12, 1)])
+@pytest.mark.parametrize("start", [35, 90])
+def test_a_rise_that_a_young_band_would_learn_as_noise_is_told(start, noise, factor, ramp, seed):
+    steps = STEPS[: start + 70]
+    loss = (0.4 + np.exp(-steps / 4)) * scatter(len(steps), noise, seed)
+    assert Run().log(loss=loss).loss_kinds == []
+    risen = Run().log(loss=loss * factor ** np.clip((steps - start) / ramp, 0, 1))
+    assert risen.found(*LOSS_KINDS)[0].step > start

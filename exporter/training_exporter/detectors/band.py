@@ -7,6 +7,9 @@ from math import expm1, inf, isnan, log
 from statistics import median
 from typing import NamedTuple
 
+from training_exporter.detectors.level import Doubling, Level
+from training_exporter.detectors.scale import CHANCE, LARGEST_START, NEGLIGIBLE, TRAINED
+
 
 class Rung(NamedTuple):
     """So many points in a row are abnormal if all exceed the level by each of these shares."""
@@ -26,18 +29,7 @@ RECORD_HEADROOM = 1.2
 # A slow rise is this share above the best level; more is asked of a loss that has never fallen.
 DRIFT = 0.2
 DRIFT_UNTRAINED = 0.5
-DOUBLED = 1.75  # Less than 2, so that noise does not hide a doubling.
-# A level that has doubled must also have risen by this many of its usual moves and this share.
-LEVEL_MOVES = 12
-LEVEL_OF_START = 0.1
-SEVERAL_FOLD = 3.0
 WIDEST = 1e4  # Times the lowest recent level, however wild the loss has been.
-TRAINED = 0.15  # A loss has fallen once it is this share below its start.
-LARGEST_START = 2.5  # A higher one says more about the initialisation than about the loss's scale.
-NEGLIGIBLE = 0.001
-# The loss of a guess between two classes. One that starts lower (soft targets, policy losses)
-# often climbs towards it during warm-up.
-CHANCE = log(2)
 
 # In points.
 WINDOW = 32
@@ -71,8 +63,7 @@ class Band:
         self.trained = False  # The loss is of the sort that falls, and has fallen.
         self.start = 0.0  # The highest level of the warm-up.
         self._best = inf
-        self._first = 0.0  # The highest of the first few values.
-        self._lowest = (inf, inf)  # The top and the middle of the window whose top was lowest.
+        self._level: Level | None = None
         self._low = inf
         self._values: list[float] = []
         self._heights: list[float] = []
@@ -100,7 +91,7 @@ class Band:
         """A loss that is falling fast was this high only a few points ago."""
         return sorted(self._values)[-2]
 
-    def learn(self, values: list[float]) -> None:
+    def learn(self, values: list[float]) -> Doubling | None:
         if self.count:
             level, low = self.level, min(self._low, self.level)
             if len(values) < WINDOW:
@@ -113,13 +104,20 @@ class Band:
         self.block = min(max(1, self.count // 16), LARGEST_BLOCK)
         self._values = (self._values + values)[-WINDOW:]
         self.level = median(self._values[-max(3, self.count // 6) :])
-        if self.count == FEWEST:
-            self._first = max(self._values)
         if FEWEST <= self.count <= WARM_UP:
             self.start = max(self.start, min(self.level, median(self._values[-FEWEST:])))
-        if self.count >= FEWEST:
-            self._remember_window()
-            self._set_limits()
+        if self.count < FEWEST:
+            return None
+        self._remember_window()
+        self._set_limits()
+        if self._level:
+            return self._level.add(values)
+        self._level = Level(self._margin, self._values)
+        return None
+
+    def learn_as_noise(self, values: list[float]) -> None:
+        self._level = None  # So far it has been measured without such values.
+        self.learn(values)
 
     def _remember_window(self) -> None:
         height, climb = sorted(self._heights)[-2], sorted(self._climbs)[-2]
@@ -147,8 +145,6 @@ class Band:
         self.limits = [min(limit, WIDEST * max(abs(self._low), CHANCE)) for limit in self.limits]
         if self.count >= WARM_UP // 2:
             self._set_drift_limit(levels, caution, max(noise, least, RUNGS[0].of_start * start))
-        if self.count >= WINDOW // 2 and self.block < WINDOW:
-            self._limit_young_rise(caution)
 
     def _set_drift_limit(self, levels: Sequence[float], caution: float, noise: float) -> None:
         if self.trained:
@@ -157,29 +153,7 @@ class Band:
         elif self.count >= WARM_UP:
             # Adversarial and policy losses may grow all run long, so look back only a little.
             base = self.drift_base = min(levels[len(levels) // 2 :])
-            self.drift_limit = min(
-                base + caution * max(DRIFT_UNTRAINED * abs(base), noise),
-                caution * (SEVERAL_FOLD * max(self.start, CHANCE) + noise),
-            )
-        # The usual level must have halved, because the lowest may be a run of easy batches.
-        if self._low > 0 and self.block >= WINDOW and median(levels) < self.start / 2:
-            self.drift_limit = min(self.drift_limit, self._doubled(levels, caution))
-
-    def _limit_young_rise(self, caution: float) -> None:
-        """A young band learns a rise as noise, so its lowest window is kept to compare with."""
-        now = median(self._values)
-        top, base = self._lowest = min(self._lowest, (self.upper_end(), now))
-        limit = top + caution * max(top, LEVEL_OF_START * min(self._first, LARGEST_START))
-        has_fallen = 0 < base < (1 - TRAINED) * self._first
-        if has_fallen and limit < min(now, self.drift_limit):
-            self.drift_base, self.drift_limit = base, limit
-
-    def _doubled(self, levels: Sequence[float], caution: float) -> float:
-        """The level of a noisy loss is far steadier than its points, so less of a rise shows."""
-        move = median(abs(a - b) for a, b in pairwise(levels))
-        start = min(self.start, LARGEST_START)
-        rise = max((DOUBLED - 1) * self._low, LEVEL_MOVES * move, LEVEL_OF_START * start)
-        return self._low + caution * rise
+            self.drift_limit = base + caution * max(DRIFT_UNTRAINED * abs(base), noise)
 
     def _noise(self, ranked: list[float]) -> float:
         noise = max(USUAL_HEADROOM * ranked[len(ranked) * 3 // 4], RECORD_HEADROOM * ranked[-1])
@@ -192,10 +166,15 @@ class Band:
         move = median(abs(log(a) - log(b)) for a, b in pairwise(self._values))
         return self.level * expm1(min(3 * move, 3))
 
+    def _has_scale(self) -> bool:
+        """Whether the loss has kept to its first size, and is not climbing away from 0."""
+        half = self._values[: len(self._values) // 2]
+        return self.count >= WINDOW // 2 and 0 < min(self._values) and self.level <= max(half)
+
     def _least_rise(self) -> float:
         if self.trained:
             return min(NEGLIGIBLE, 0.02 * self.start)
-        if self.count >= WARM_UP:
+        if self.count >= WARM_UP or self._has_scale():
             return NEGLIGIBLE
         size = abs(self.level)
         if size < 10 * NEGLIGIBLE:  # A policy loss that has yet to show its scale.
@@ -273,8 +252,10 @@ class BandScanner:
         if len(unlearnt) >= LONGEST_RUNG and unlearnt[-1] > limit and median(unlearnt) > limit:
             unlearnt.clear()
             return Stop(index, Breach(0, band.drift_base, limit))
-        band.learn(unlearnt[:-lag])
+        doubling = band.learn(unlearnt[:-lag])
         del unlearnt[:-lag]
+        if doubling:
+            return Stop(index, Breach(0, *doubling))
         return Stop(index, learnt=True)
 
 

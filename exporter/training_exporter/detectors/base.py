@@ -80,6 +80,9 @@ class Detector:
     def feed_tensor(self, stats: TensorStats) -> Iterable[Signal]:
         return ()
 
+    def set_objective(self, objective: Objective) -> None:
+        self.objective = objective
+
     def plan(self, total_steps: int) -> None:
         """Called once it is known how many steps the run is meant to take."""
 

@@ -27,7 +27,10 @@ YOUNG = 64
 
 
 class BlownFromTheStart(Detector):
-    """The loss has always been astronomical, and is unstable. One of huge units starts steady."""
+    """The loss stays astronomical, and is unstable.
+
+    One of huge units is steady, and one from a bad initialisation soon comes down.
+    """
 
     kinds = (IncidentKind.LOSS_DIVERGENCE,)
     reads = Role.LOSS
@@ -45,9 +48,10 @@ class BlownFromTheStart(Detector):
         least = np.fmin(np.fmin.accumulate(sizes), self._least)
         self._least = float(least[-1])
         has_doubled = (least > ASTRONOMICAL) & (sizes > 2 * least) & (sizes < inf)
-        has_doubled[max(0, YOUNG - self._count) :] = False
+        ages = self._count + np.arange(len(sizes))
         self._count += len(sizes)
-        return self._streak.watch(track, has_doubled, good=sizes <= ASTRONOMICAL)
+        is_due = (ages >= YOUNG // 2) & (ages < YOUNG)
+        return self._streak.watch(track, has_doubled & is_due, good=sizes <= ASTRONOMICAL)
 
 
 class BlowUp(Detector):

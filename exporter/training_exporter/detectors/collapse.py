@@ -11,8 +11,8 @@ import numpy as np
 from training_exporter.core.arrays import Ints
 from training_exporter.core.incidents import Track
 from training_exporter.core.vocabulary import IncidentKind, Objective, Role
-from training_exporter.detectors.band import CHANCE, NEGLIGIBLE
 from training_exporter.detectors.base import Detector, Point, Signal, Stretch, Symptom, point_of
+from training_exporter.detectors.scale import CHANCE, NEGLIGIBLE
 from training_exporter.detectors.series import Latest
 from training_exporter.detectors.streak import Streak
 

@@ -8,8 +8,8 @@ from statistics import median
 
 from training_exporter.core.incidents import Track
 from training_exporter.core.vocabulary import IncidentKind, Objective, Role
-from training_exporter.detectors.band import CHANCE, NEGLIGIBLE, SEVERAL_FOLD
 from training_exporter.detectors.base import Detector, Point, Signal, Symptom, point_of
+from training_exporter.detectors.scale import CHANCE, NEGLIGIBLE, SEVERAL_FOLD
 
 DIVERGENCE = Symptom(IncidentKind.LOSS_DIVERGENCE, "early")
 BLOWN_UP = 10.0  # Times the first value, or chance if that is more.

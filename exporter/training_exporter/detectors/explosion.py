@@ -45,8 +45,8 @@ class NormExplosion(Detector):
 
     def __init__(self, margin: float) -> None:
         super().__init__(margin)
-        self._high = self._very_high = self._calm = 0  # Points in a row.
-        self._seen = self._since = 0
+        self._streak = Streak(BURST, bad=HIGH, good=CALM)
+        self._seen = 0
         self._habit = Habit()
         self._burst: Excursion | None = None
         self._is_told = False
@@ -57,6 +57,7 @@ class NormExplosion(Detector):
     def _forget_norms(self) -> None:
         self._blocks = Blocks(4)
         self._tops: deque[float] = deque(maxlen=BLOCKS)  # Each block's 90th percentile.
+        self._middles: deque[float] = deque(maxlen=BLOCKS)
         self._count = 0
         self._refused = 0  # Points in a row that were too high to learn from.
         self._early = 0.0
@@ -64,7 +65,7 @@ class NormExplosion(Detector):
         self._limit = self.margin * FACTOR * self._opening
 
     def relaunch(self) -> None:
-        self._high = self._very_high = 0
+        self._streak.relaunch()
         self._habit.rolled_back = self._seen
 
     def feed_track(self, track: Track) -> Iterator[Signal]:
@@ -80,32 +81,27 @@ class NormExplosion(Detector):
             self._learn(block)
             start = last + 1
         usual[start:], limits[start:] = self._usual, self._limit
-        if self._burst or self._high or (values > limits).any():
+        if not self._streak.is_idle or (values > limits).any():
             yield from self._judge(track, usual.tolist(), limits.tolist())
         self._seen += len(values)
 
     def _judge(self, track: Track, usual: list[float], limits: list[float]) -> Iterator[Signal]:
-        for index, (value, limit) in enumerate(zip(track.values.tolist(), limits, strict=True)):
+        points = zip(track.steps.tolist(), track.values.tolist(), limits, strict=True)
+        for index, (step, value, limit) in enumerate(points):
             is_high, now = limit < value < inf, self._seen + index
-            self._high = self._high + 1 if is_high else 0
-            self._very_high = self._very_high + 1 if is_high and value > FACTOR * limit else 0
-            self._calm = self._calm + 1 if value <= limit else 0
-            if self._high == 1 and not self._burst:
-                self._since = int(track.steps[index])
-            if is_high and (self._burst or self._high >= HIGH or self._very_high >= VERY_HIGH):
+            weight = HIGH / VERY_HIGH if value > FACTOR * limit else 1
+            self._streak.turns(step, is_high * weight, value <= limit)
+            if self._streak.present and is_high:
                 size = log(value) - log(usual[index])  # Peaks differ by orders of magnitude.
-                self._burst = self._burst or Excursion(now - self._high, now, size, size)
+                self._burst = self._burst or Excursion(now - HIGH, now, size, size)
                 self._burst.extend(now, size)
                 if not (self._is_told or self._habit.excuses(self._burst)):
                     self._is_told = True
-                    yield BURST.begins(point_of(track, index), usual[index], self._since)
-            elif self._burst and self._calm >= (1 if self._was_relaunched(self._burst) else CALM):
+                    yield BURST.begins(point_of(track, index), usual[index], self._streak.since)
+            elif self._burst and not self._streak.present:
                 self._habit.passed.append(self._burst)
                 self._burst, self._is_told = None, False
                 yield BURST.ends(point_of(track, index))
-
-    def _was_relaunched(self, burst: Excursion) -> bool:
-        return burst.start + 1 < self._habit.rolled_back
 
     def _learn(self, block: Floats) -> None:
         ranked = finite_sorted(block[block > 0])
@@ -117,14 +113,18 @@ class NormExplosion(Detector):
         self._count += len(block)
         self._blocks.size = min(max(4, self._count // 4), LARGEST_BLOCK)
         self._tops.append(float(ranked[len(ranked) * 9 // 10]))
+        self._middles.append(middle(ranked))
         self._usual = median(self._tops)
         if self._opening == inf:
             self._opening = self._usual
         if self._count <= EARLY:
             self._early = self._usual
         if len(self._tops) > 1:
+            # Where most batches are already learnt, norms scatter over orders of magnitude.
+            spread = self._usual / median(self._middles)
+            factor = max(FACTOR, spread * spread)
             # Once a model has converged, a return to the norms that it began with is no harm.
-            self._limit = self.margin * max(FACTOR * self._usual, self._early)
+            self._limit = self.margin * max(factor * self._usual, self._early)
 
 
 class NormNotFinite(Detector):
@@ -137,13 +137,13 @@ class NormNotFinite(Detector):
         self._unscaled = Streak(Symptom(KIND, "not finite"), bad=3, good=5, steps=4)
         self._scaled = Streak(Symptom(IncidentKind.OVERFLOW, "streak"), bad=3, good=5, steps=4)
         self._lasting = Streak(Symptom(KIND, "long not finite"), bad=25, good=5)
+        self._streaks = self._unscaled, self._scaled, self._lasting
         self._scale = Latest(unknown=1.0)
         self._seen_finite = False
-        self._quiet = True  # No streak is present or under way.
 
     def relaunch(self) -> None:
         self._seen_finite = False
-        for streak in (self._unscaled, self._scaled, self._lasting):
+        for streak in self._streaks:
             streak.relaunch()
 
     def feed(self, stretch: Stretch) -> Iterator[Signal]:
@@ -154,7 +154,7 @@ class NormNotFinite(Detector):
 
     def _judge(self, track: Track, scales: Track | None) -> Iterator[Signal]:
         finite = np.isfinite(track.values)
-        if self._quiet and finite.all():
+        if finite.all() and all(streak.is_idle for streak in self._streaks):
             self._seen_finite = True
             return
         # Before the first finite norm, a scaler is finding its scale, or NaN means "not measured".
@@ -167,8 +167,6 @@ class NormNotFinite(Detector):
         ):
             yield from streak.watch(track, ~finite & bad, good=finite)
         self._seen_finite = bool(begun[-1])
-        present = self._unscaled.present or self._scaled.present or self._lasting.present
-        self._quiet = bool(finite[-1]) and not present
 
 
 class HistogramExplosion(Detector):

@@ -10,19 +10,11 @@ import numpy as np
 
 from training_exporter.core.incidents import Track
 from training_exporter.core.vocabulary import IncidentKind, Objective, Role
-from training_exporter.detectors.band import (
-    DOUBLED,
-    DRIFT,
-    LARGEST_START,
-    LEVEL_OF_START,
-    LONGEST_RUNG,
-    SEVERAL_FOLD,
-    BandScanner,
-    Breach,
-)
+from training_exporter.detectors.band import DRIFT, LONGEST_RUNG, BandScanner, Breach
 from training_exporter.detectors.base import Detector, Point, Signal, Symptom, point_of
 from training_exporter.detectors.habit import LASTING, Excursion, Habit
 from training_exporter.detectors.running_mean import RunningMean
+from training_exporter.detectors.scale import DOUBLED, LARGEST_START, LITTLE, SEVERAL_FOLD
 
 SPIKE = Symptom(IncidentKind.LOSS_SPIKE, "rise")
 DIVERGENCE = Symptom(IncidentKind.LOSS_DIVERGENCE, "rise")
@@ -37,7 +29,7 @@ SETTLING = 5  # After a resume, these show the checkpoint's own level.
 
 FAR_ABOVE = 10.0  # Times the band. A spike that is left there has not recovered, falling or not.
 # Steps that go back more often than this are several writers under one tag, not launches.
-FEWEST_POINTS = 20
+FEWEST_POINTS = 2 * SETTLING
 NEARLY = 0.9
 
 
@@ -113,7 +105,7 @@ class LossRise(Detector):
 
     def _open(self, breach: Breach, track: Track, index: int) -> Iterator[Signal]:
         band = self._scanner.band
-        still_rising = breach.level - band.start > DRIFT * abs(band.start)
+        still_rising = not breach.points or band.level - band.start > DRIFT * abs(band.start)
         if self._divergence and (band.count < AFTERMATH or still_rising):
             self._start_afresh()
             return
@@ -131,7 +123,7 @@ class LossRise(Detector):
     def _is_quiet(self, spike: Rise, age: int) -> bool:
         """Nobody is woken for a rise that undoes little training, or is like those that passed."""
         band, height = self._scanner.band, spike.excursion.size
-        little = min(LEVEL_OF_START * min(band.start, LARGEST_START), spike.level)
+        little = min(LITTLE * min(band.start, LARGEST_START), spike.level)
         little = min(max(little, band.recent_top() - spike.level), band.start - spike.level)
         is_large = spike.level + height > band.start
         is_grave = age >= LASTING or (is_large and not self._habit.is_incessant(spike.excursion))
@@ -158,7 +150,7 @@ class LossRise(Detector):
         if max(now, value) <= spike.recovered:
             yield self._end_spike(at)
             if not spike.is_told and self._habit.is_incessant(spike.excursion):
-                self._scanner.band.learn(spike.values)  # They are this loss's noise.
+                self._scanner.band.learn_as_noise(spike.values)
             self._habit.passed.append(spike.excursion)
         elif spike.is_told and (stays or age >= LONGEST_SPIKE):
             yield self._end_spike(at)

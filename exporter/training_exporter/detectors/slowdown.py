@@ -13,6 +13,7 @@ from training_exporter.detectors.base import Detector, Signal, Stretch, Symptom,
 
 SLOW = Symptom(IncidentKind.SLOWDOWN, "slow")
 SLOWER = 0.6  # Than usual.
+POLICY_MARGIN = 3.0  # Episodes and answers often double in length.
 STRIDE = 5  # Points. A lap is a whole number of strides.
 BURST = 0.001  # Seconds. Points this close were held back and written together.
 SHORTEST_LAP = 2.0  # Seconds.
@@ -31,12 +32,18 @@ class Slowdown(Detector):
 
     def __init__(self, margin: float) -> None:
         super().__init__(margin)
-        self._laps = LapTimes(margin)
+        self._laps = LapTimes(margin, SHORTEST)
         self._timed = False  # A loss has come with a time.
         self._losses = self._durations = 0  # Points of this launch.
         self._time = nan  # Of the last loss.
         self._stride = -1  # The last that has been timed.
         self._lap_start = (0, nan)  # Step and time.
+
+    def set_objective(self, objective: Objective) -> None:
+        if objective is Objective.REINFORCEMENT:  # A policy chooses how much work a step is.
+            self._laps.ask(POLICY_MARGIN * self.margin, LONGEST_WAIT)
+        else:
+            self._laps.ask(self.margin, SHORTEST)
 
     def relaunch(self) -> None:
         """The new launch may be on other hardware, so it sets its own pace."""
@@ -78,7 +85,7 @@ class Slowdown(Detector):
                 self._lap_start = (step, time)
             elif seconds >= SHORTEST_LAP and step > first_step:
                 self._lap_start = (step, time)
-                if self._turns(seconds / (step - first_step), seconds, first_step):
+                if self._laps.turns(seconds / (step - first_step), seconds, first_step):
                     yield self._laps.signal(track, index)
 
     def _read_durations(self, track: Track, until: float) -> Iterator[Signal]:
@@ -88,34 +95,33 @@ class Slowdown(Detector):
             duration, step = float(track.values[index]), int(track.steps[index])
             if track.order[index] > until:
                 return
-            if 0 < duration < inf and self._turns(duration, STRIDE * duration, step):
+            if 0 < duration < inf and self._laps.turns(duration, STRIDE * duration, step):
                 yield self._laps.signal(track, index)
-
-    def _turns(self, pace: float, seconds: float, first_step: int) -> bool:
-        if self.objective is Objective.REINFORCEMENT:  # A policy chooses how much work a step is.
-            self._laps.shortest = LONGEST_WAIT
-        return self._laps.turns(pace, seconds, first_step)
 
 
 class LapTimes:
     """Judges laps against the median of earlier ones."""
 
-    def __init__(self, margin: float) -> None:
-        self._factor = 1 + SLOWER * margin
+    def __init__(self, margin: float, shortest: float) -> None:
+        self.ask(margin, shortest)
         self._slow = False
         self._usual = inf
         self._groups: deque[float] = deque(maxlen=MEMORY)
         self._group: list[float] = []
         self._against: list[float] = []  # Laps in a row that contradict `_slow`.
         self._seconds = 0.0  # Since the slow laps began.
-        self.shortest = SHORTEST
+        self._longest = 0.0  # Of the slowdowns that were told.
         self._since = 0
         self._latest = 0.0
+
+    def ask(self, margin: float, shortest: float) -> None:
+        """Sets how slow laps must be, and for how many seconds."""
+        self._factor, self._shortest = 1 + SLOWER * margin, shortest
 
     def relaunch(self) -> None:
         self._usual, self._group, self._against = inf, [], []
         self._groups.clear()
-        self.shortest = SHORTEST
+        self._longest = 0.0
 
     def turns(self, pace: float, seconds: float, first_step: int) -> bool:
         """Takes a lap's seconds per step, and says whether a slowdown has begun or ended."""
@@ -130,7 +136,8 @@ class LapTimes:
             self._seconds, self._since = 0.0, first_step
         self._against.append(pace)
         self._seconds += seconds
-        return len(self._against) >= LAPS and self._seconds >= self.shortest and self._turn()
+        wait = max(self._shortest, min(2 * self._longest, LONGEST_WAIT))
+        return len(self._against) >= LAPS and self._seconds >= wait and self._turn()
 
     def signal(self, track: Track, index: int) -> Signal:
         at = point_of(track, index)._replace(value=self._latest)
@@ -146,7 +153,7 @@ class LapTimes:
         return len(self._against) >= LAPS and self._turn()
 
     def _turn(self) -> bool:
-        self.shortest = min(max(self.shortest, 2 * self._seconds), LONGEST_WAIT)
+        self._longest = max(self._longest, self._seconds)
         self._slow, self._latest, self._against = not self._slow, median(self._against), []
         return True
 

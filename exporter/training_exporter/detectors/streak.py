@@ -14,9 +14,13 @@ class Streak:
         """The bad points must also span `steps`, which matters when every step is logged."""
         self._symptom, self._bad, self._good, self._steps = symptom, bad, good, steps
         self.present = False
-        self._against = 0  # Points in a row that contradict `present`.
-        self._since = 0
+        self._against = 0.0  # Points in a row that contradict `present`.
+        self.since = 0
         self._relaunched = False
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.present or self._against)
 
     def relaunch(self) -> None:
         """A new launch gets a clean slate: its first good point ends the symptom."""
@@ -36,25 +40,29 @@ class Streak:
         signals = []
         flags = zip(bad.tolist(), (~bad if good is None else good).tolist(), strict=True)
         for index, (is_bad, is_good) in enumerate(flags):
-            if not (is_good if self.present else is_bad):
-                self._against = 0
-            elif self._turns(int(track.steps[index])):
-                self.present, self._against, self._relaunched = not self.present, 0, False
+            if self.turns(int(track.steps[index]), is_bad, is_good):
                 at = point_of(track, index)
                 signals.append(
-                    self._symptom.begins(at, expected(index), self._since)
+                    self._symptom.begins(at, expected(index), self.since)
                     if self.present
                     else self._symptom.ends(at)
                 )
         return signals
 
-    def _turns(self, step: int) -> bool:
-        self._against += 1
+    def turns(self, step: int, badness: float, is_good: bool) -> bool:
+        """Takes one point, which may count for more than one, and says if `present` has changed."""
+        if not (is_good if self.present else badness):
+            self._against = 0
+            return False
         if self.present:
-            return self._relaunched or self._against >= self._good
-        if self._against == 1:
-            self._since = step
-        # Counting points as well covers steps that repeat or go back.
-        return (
-            self._against >= self._bad and max(step - self._since, self._against - 1) >= self._steps
-        )
+            self._against += 1
+            has_turned = self._relaunched or self._against >= self._good
+        else:
+            self.since = self.since if self._against else step
+            self._against += badness
+            # Counting points as well covers steps that repeat or go back.
+            span = max(step - self.since, self._against - 1)
+            has_turned = self._against >= self._bad and span >= self._steps
+        if has_turned:
+            self.present, self._against, self._relaunched = not self.present, 0, False
+        return has_turned

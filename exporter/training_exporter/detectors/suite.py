@@ -56,7 +56,7 @@ class DetectorSuite:
                 self._log.abandon(detector.kinds)
         self._detectors = [each for each in self._all if objective in each.objectives]
         for detector in self._detectors:
-            detector.objective = objective
+            detector.set_objective(objective)
 
     def set_beside_reward(self, tags: Sequence[str]) -> None:
         """Their values are given with a `reward_collapse`."""
