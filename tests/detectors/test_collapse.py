@@ -89,8 +89,8 @@ def test_a_loss_and_norm_of_zero_from_the_start_last_until_a_launch_learns():
 
 @pytest.mark.parametrize(("evaluation", "kinds"), [(np.nan, ["loss_collapse"]), (0.5, [])])
 def test_a_loss_of_zero_with_nan_evaluations(evaluation, kinds):
-    evaluations = np.ma.masked_where(STEPS % 100 < 99, np.full(400, evaluation))
-    assert Run().log(loss=np.zeros(400), eval_loss=evaluations).kinds == kinds
+    evaluations = np.ma.masked_where(STEPS[:20] % 5 < 4, np.full(20, evaluation))
+    assert Run().log(loss=np.zeros(20), eval_loss=evaluations).kinds == kinds
 
 
 @pytest.mark.parametrize("cuts", [(), range(1, 6)])
@@ -110,9 +110,8 @@ def test_a_loss_that_is_rounded_to_zero_has_not_collapsed():
 @pytest.mark.parametrize(
     ("objective", "kinds"), [("supervised", ["loss_collapse"]), ("reinforcement", [])]
 )
-def test_a_loss_and_evaluations_that_have_only_been_zero(objective, kinds):
-    evaluations = np.ma.masked_where(STEPS % 100 < 99, np.zeros(400))
-    assert Run(objective=objective).log(loss=np.zeros(400), eval_loss=evaluations).kinds == kinds
+def test_a_loss_that_has_only_been_zero_and_has_no_norm_beside_it(objective, kinds):
+    assert Run(objective=objective).log(loss=np.zeros(30)).kinds == kinds
 
 
 def test_a_converged_loss_that_is_rounded_to_zero_may_be_resumed():

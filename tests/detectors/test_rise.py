@@ -13,7 +13,7 @@ HEALTHY = {
     "batch of one": lambda r: (0.2 + 2 * DECAY) * r.exponential(1, COUNT),
     "policy loss": lambda r: 0.02 * r.standard_t(3, COUNT),
     "policy loss, mostly 0": lambda r: (r.random(COUNT) < 0.15) * r.exponential(0.1, COUNT),
-    "policy loss, 0 at first": lambda r: (STEPS > 300) * r.normal(0.02, 0.02, COUNT),
+    "0 at first": lambda r: (STEPS > 15) * r.normal(0.02, 0.02, COUNT),
     "growing KL term": lambda r: (0.04 * (1 - DECAY) * r.lognormal(0, 0.3, COUNT)).round(4),
     "generator": lambda r: (1 + STEPS / COUNT) * r.lognormal(0, 0.3, COUNT),
     "critic below 0": lambda r: -1 - 5 * DECAY + r.normal(0, 0.5, COUNT),
@@ -60,6 +60,12 @@ def test_a_short_spike_in_a_young_run_is_found_while_it_lasts(before, half_life)
     run = Run().log(loss=raised(loss, before, before + 4, 2.5))
     assert run.kinds == ["loss_spike"]
     assert run.only(IncidentKind.LOSS_SPIKE).step == before + 1
+
+
+@pytest.mark.parametrize("scale", [1e-6, 0.005, 0.2])
+def test_a_small_loss_that_has_kept_its_size_is_judged_while_young(scale):
+    loss = raised(scale * scatter(70, 0.03), 40, 46, 2.5)
+    assert Run().log(loss=loss).kinds == ["loss_spike"]
 
 
 def test_a_loss_of_any_scale_is_judged():

@@ -343,6 +343,10 @@ def test_tags_that_move_in_turn_cause_no_second_reading():
         (["train/loss", "rollout/exploration_rate"], "reinforcement"),
         (["loss", "train/approx_kl"], "reinforcement"),
         (["loss", "mean_td_error"], "reinforcement"),
+        (["loss", "value_loss", "entropy"], "reinforcement"),
+        (["loss", "avg_q"], "reinforcement"),
+        (["loss", "steps_per_episode"], "reinforcement"),
+        (["loss", "max_queue"], "supervised"),
         (["loss", "losses/q_values"], "reinforcement"),
         (["loss", "Episode/episode_length"], "reinforcement"),
         (["loss", "std_error", "step_length", "seq_value", "valid_fake"], "supervised"),
@@ -360,6 +364,10 @@ def test_the_objective(world, tags, objective):
 
 def test_losses_that_are_switched_off_make_no_gan(world):
     assert logged(world, mel_loss=moving, gen_loss=0.0, d_loss=0.0).objective == "supervised"
+
+
+def test_unless_there_is_no_other_loss(world):
+    assert logged(world, disc_loss=0.0).objective == "adversarial"
 
 
 def test_the_config_sets_the_objective(world):

@@ -166,20 +166,15 @@ class Band:
         move = median(abs(log(a) - log(b)) for a, b in pairwise(self._values))
         return self.level * expm1(min(3 * move, 3))
 
-    def _has_scale(self) -> bool:
-        """Whether the loss has kept to its first size, and is not climbing away from 0."""
-        half = self._values[: len(self._values) // 2]
-        return self.count >= WINDOW // 2 and 0 < min(self._values) and self.level <= max(half)
-
     def _least_rise(self) -> float:
-        if self.trained:
+        """A young loss that is climbing away from 0 has yet to show its scale."""
+        values = self._values
+        has_kept_size = self.count >= WINDOW // 2 and self.level <= max(values[: len(values) // 2])
+        if self.trained or (has_kept_size and min(values) > 0):
             return min(NEGLIGIBLE, 0.02 * self.start)
-        if self.count >= WARM_UP or self._has_scale():
+        if self.count >= WARM_UP:
             return NEGLIGIBLE
-        size = abs(self.level)
-        if size < 10 * NEGLIGIBLE:  # A policy loss that has yet to show its scale.
-            return CHANCE
-        return max(size / 4, min(2 * size, CHANCE - size))
+        return max(abs(self.level) / 4, CHANCE - abs(self.level))
 
 
 class Breach(NamedTuple):

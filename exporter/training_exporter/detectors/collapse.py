@@ -30,7 +30,7 @@ _NONE = np.empty(0, np.int64)
 
 
 class NoGradient(Detector):
-    """The loss has been 0 since the launch, and so has the norm, or an evaluation is NaN or 0."""
+    """The loss has been 0 since the launch, and no gradient shows that it is alive."""
 
     kinds = (IncidentKind.LOSS_COLLAPSE,)
 
@@ -49,14 +49,12 @@ class NoGradient(Detector):
             return
         # A policy has no gradient until one of its answers earns more than another.
         needed = LONG if self.objective is Objective.REINFORCEMENT else BRIEF
+        needs_loss = self.objective is Objective.SUPERVISED and not self._had_lived
         tracks = filter(None, map(stretch.get, (Role.LOSS, Role.GRAD_NORM, Role.EVAL_LOSS)))
         for _, role, at in merge(*map(_in_order, tracks)):
             is_dead = False
             if role is Role.EVAL_LOSS:
-                is_empty = self.objective is Objective.SUPERVISED and not (
-                    at.value or self._had_lived
-                )
-                is_dead = not isfinite(at.value) or (is_empty and self._zeros > LONG)
+                is_dead = not isfinite(at.value)
             elif role is Role.GRAD_NORM:
                 self._norm = at.value
             elif role is Role.LOSS:
@@ -66,6 +64,7 @@ class NoGradient(Detector):
                     return
                 self._first, self._zeros = self._first or at, self._zeros + 1
                 is_dead = self._norm == 0 and self._zeros > needed
+                is_dead |= needs_loss and self._zeros > LONG
             if is_dead and (first := self._first):
                 yield DEAD.begins(at._replace(tag=first.tag, value=0.0), None, first.step)
 

@@ -10,10 +10,10 @@ from training_exporter.detectors.scale import (
     LARGEST_START,
     LITTLE,
     NEGLIGIBLE,
-    SEVERAL_FOLD,
     TRAINED,
 )
 
+TRIPLED = 2.5  # Asked of a loss that has never fallen, which may not be meant to.
 ERRORS = 4.0  # A rise of fewer standard errors is chance.
 PARTS = 4  # Of a window. Each must be up, so that a burst is not enough.
 
@@ -68,7 +68,7 @@ class Level:
         base = exp(lowest.value) - offset
         has_fallen = lowest.at_most < log((1 - TRAINED) * self._start + offset)
         usual = base if base <= self._top else max(base, CHANCE)  # It may be warming up.
-        notable = max(usual * (DOUBLED if has_fallen else SEVERAL_FOLD), base + offset)
+        notable = max(usual * (DOUBLED if has_fallen else TRIPLED), base + offset)
         limit = base + self._margin * (notable - base)
         chance = lowest.value + self._margin * ERRORS * hypot(error, lowest.error)
         part = len(logs) // PARTS

@@ -16,13 +16,16 @@ from training_exporter.formats.roles import (
 )
 
 # Words in the name of a loss.
-_OF_A_POLICY = frozenset(["policy", "actor", "pg", "ppo", "grpo", "td", "qf", "dqn", "critic"])
+_OF_A_POLICY = frozenset(
+    ["policy", "actor", "pg", "ppo", "grpo", "td", "qf", "dqn", "critic", "value", "vf"]
+)
 _OF_A_GAN = frozenset(["g", "generator", "discriminator", "disc", "gan"])
 # One of each makes a GAN too. Alone, either is ambiguous.
 _OF_RIVALS = frozenset(["gen", "adv", "adversarial"]), frozenset(["d", "dis", "critic"])
 # In the name of any tag.
 _OF_ROLLOUTS = re.compile(
-    r"clipfrac|approx_?kl|advantage|exploration|(\b|_)(td_err|q_value|ep(isode)?_(len|score))"
+    r"clipfrac|approx_?kl|advantage|exploration|per_episode"
+    r"|(\b|_)(td_err|q_val|(mean|avg|max)_q\b|ep(isode)?_(len|score|steps|duration))"
 )
 _OF_FORGERY = re.compile(r"(\b|_)(d|disc|discriminator)_fake")
 # Beside `reward`: it is what a model predicts, and nothing that a policy has earned.
@@ -38,12 +41,12 @@ _NOT_THE_VALUE = frozenset(["coef", "coeff", "weight", "beta", "target", "cross"
 def guess_objective(
     keys: Sequence[TagKey], lives: Sequence[int], roles: Mapping[Role, Assignment]
 ) -> Objective:
-    """A loss that has only ever been 0 is switched off, and says nothing."""
+    """A loss that has only ever been 0 is switched off, and says nothing unless there is no other."""
     if compares_answers(keys):  # It logs rewards, but its loss is a classifier's.
         return Objective.SUPERVISED
     if Role.REWARD in roles and not words_of(keys[roles[Role.REWARD].slot]) & _OF_A_PREDICTION:
         return Objective.REINFORCEMENT
-    losses: set[str] = set()
+    losses = set(words_of(keys[roles[Role.LOSS].slot]) if Role.LOSS in roles else ())
     for key, life in zip(keys, lives, strict=True):
         words, name = words_of(key), key.tag.lower()
         explores = name.rpartition("/")[2] == "epsilon"  # But not `adam_epsilon`.
