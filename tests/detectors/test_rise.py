@@ -495,3 +495,14 @@ def test_a_rise_that_a_young_band_would_learn_as_noise_is_told(start, noise, fac
     assert Run().log(loss=loss).loss_kinds == []
     risen = Run().log(loss=loss * factor ** np.clip((steps - start) / ramp, 0, 1))
     assert risen.found(*LOSS_KINDS)[0].step > start
+
+
+def test_moving_averages_of_noisy_batches_seldom_page_as_they_level_off_but_a_rise_does():
+    def smoothed(batches):
+        return np.convolve(batches, np.full(20, 0.05), "valid")
+
+    level = 0.1 + 2 * np.exp(-STEPS[:400] / 12)
+    runs = [level * scatter(400, 0.4, seed) for seed in range(40)]
+    assert sum(bool(Run().log(loss=smoothed(each)).loss_kinds) for each in runs) <= 6
+    risen = [smoothed(raised(each, 250, None, 6)) for each in runs]
+    assert all(Run().log(loss=each).found(*LOSS_KINDS)[-1].step > 230 for each in risen)

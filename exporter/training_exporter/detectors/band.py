@@ -2,11 +2,11 @@
 
 from collections import deque
 from collections.abc import Sequence
-from itertools import pairwise
-from math import expm1, inf, isnan, log
+from math import inf, isnan
 from statistics import median
 from typing import NamedTuple
 
+from training_exporter.detectors import young_noise
 from training_exporter.detectors.level import Doubling, Level
 from training_exporter.detectors.scale import CHANCE, LARGEST_START, NEGLIGIBLE, TRAINED
 
@@ -157,14 +157,11 @@ class Band:
 
     def _noise(self, ranked: list[float]) -> float:
         noise = max(USUAL_HEADROOM * ranked[len(ranked) * 3 // 4], RECORD_HEADROOM * ranked[-1])
-        return max(noise, self._likely_noise()) if self.count < 2 * WINDOW else noise
-
-    def _likely_noise(self) -> float:
-        """Before a loss has shown its tail, guesses it from the moves between points."""
-        if min(self._values) <= 0:
-            return 3 * median(abs(a - b) for a, b in pairwise(self._values))
-        move = median(abs(log(a) - log(b)) for a, b in pairwise(self._values))
-        return self.level * expm1(min(3 * move, 3))
+        if self.count < 2 * WINDOW:
+            noise = max(noise, young_noise.of_scatter(self._values, self.level))
+        if self.block < WINDOW:
+            noise = max(noise, young_noise.of_moving_average(self._values, self.level))
+        return noise
 
     def _least_rise(self) -> float:
         """A young loss that is climbing away from 0 has yet to show its scale."""

@@ -41,7 +41,7 @@ _NOT_THE_VALUE = frozenset(["coef", "coeff", "weight", "beta", "target", "cross"
 def guess_objective(
     keys: Sequence[TagKey], lives: Sequence[int], roles: Mapping[Role, Assignment]
 ) -> Objective:
-    """A loss that has only ever been 0 is switched off, and says nothing unless there is no other."""
+    """A loss that has only ever been 0 is switched off, and counts only if there is no other."""
     if compares_answers(keys):  # It logs rewards, but its loss is a classifier's.
         return Objective.SUPERVISED
     if Role.REWARD in roles and not words_of(keys[roles[Role.REWARD].slot]) & _OF_A_PREDICTION:
