@@ -68,6 +68,11 @@ def test_a_small_loss_that_has_kept_its_size_is_judged_while_young(scale):
     assert Run().log(loss=loss).kinds == ["loss_spike"]
 
 
+def test_a_small_young_loss_that_scatters_severalfold_may_have_two_hard_batches():
+    loss = with_values(0.004 * scatter(40, 0.6), 22, 24, 0.06)
+    assert Run().log(loss=loss).kinds == []
+
+
 def test_a_loss_of_any_scale_is_judged():
     assert Run().log(loss=1e-4 * raised(falling(600), 400, 406, 3)).kinds == ["loss_spike"]
 
@@ -506,3 +511,11 @@ def test_moving_averages_of_noisy_batches_seldom_page_as_they_level_off_but_a_ri
     assert sum(bool(Run().log(loss=smoothed(each)).loss_kinds) for each in runs) <= 6
     risen = [smoothed(raised(each, 250, None, 6)) for each in runs]
     assert all(Run().log(loss=each).found(*LOSS_KINDS)[-1].step > 230 for each in risen)
+
+
+@pytest.mark.parametrize("noise", [0.02, 0.1])
+@pytest.mark.parametrize("gap", [30, 45, 60])
+def test_a_second_leap_soon_after_a_divergence_is_a_further_one(gap, noise):
+    loss = np.repeat([0.5, 1.8, 11], [200, gap, 40]) * scatter(240 + gap, noise)
+    first, further = Run().log(loss=loss).found(IncidentKind.LOSS_DIVERGENCE)
+    assert first.step < 200 + gap <= further.step

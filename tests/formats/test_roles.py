@@ -346,7 +346,7 @@ def test_tags_that_move_in_turn_cause_no_second_reading():
         (["loss", "value_loss", "entropy"], "reinforcement"),
         (["loss", "avg_q"], "reinforcement"),
         (["loss", "steps_per_episode"], "reinforcement"),
-        (["loss", "max_queue"], "supervised"),
+        (["loss", "max_queue", "rots_vf_loss"], "supervised"),
         (["loss", "losses/q_values"], "reinforcement"),
         (["loss", "Episode/episode_length"], "reinforcement"),
         (["loss", "std_error", "step_length", "seq_value", "valid_fake"], "supervised"),

@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 from training_exporter.detectors import young_noise
 from training_exporter.detectors.level import Doubling, Level
-from training_exporter.detectors.scale import CHANCE, LARGEST_START, NEGLIGIBLE, TRAINED
+from training_exporter.detectors.scale import (
+    CHANCE,
+    LARGEST_START,
+    NEGLIGIBLE,
+    SEVERAL_FOLD,
+    TRAINED,
+)
 
 
 class Rung(NamedTuple):
@@ -164,10 +170,10 @@ class Band:
         return noise
 
     def _least_rise(self) -> float:
-        """A young loss that is climbing away from 0 has yet to show its scale."""
+        """A young loss that is wild, or is climbing away from 0, has yet to show its scale."""
         values = self._values
         has_kept_size = self.count >= WINDOW // 2 and self.level <= max(values[: len(values) // 2])
-        if self.trained or (has_kept_size and min(values) > 0):
+        if self.trained or (has_kept_size and max(values) < SEVERAL_FOLD * min(values)):
             return min(NEGLIGIBLE, 0.02 * self.start)
         if self.count >= WARM_UP:
             return NEGLIGIBLE

@@ -12,7 +12,7 @@ from training_exporter.core.incidents import Track
 from training_exporter.core.vocabulary import IncidentKind, Objective, Role
 from training_exporter.detectors.band import DRIFT, LONGEST_RUNG, BandScanner, Breach
 from training_exporter.detectors.base import Detector, Point, Signal, Symptom, point_of
-from training_exporter.detectors.habit import LASTING, Excursion, Habit
+from training_exporter.detectors.habit import ALIKE, LASTING, Excursion, Habit
 from training_exporter.detectors.running_mean import RunningMean
 from training_exporter.detectors.scale import DOUBLED, LARGEST_START, LITTLE, SEVERAL_FOLD
 
@@ -153,6 +153,8 @@ class LossRise(Detector):
                 self._scanner.band.learn_as_noise(spike.values)
             self._habit.passed.append(spike.excursion)
         elif spike.is_told and (stays or age >= LONGEST_SPIKE):
+            if now - spike.level < ALIKE * spike.excursion.onset:  # It leapt, and went no further.
+                spike.steady, spike.relapse = now, SEVERAL_FOLD * abs(spike.peak)
             yield self._end_spike(at)
             yield from self._diverge(spike, at)
 

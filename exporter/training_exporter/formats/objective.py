@@ -17,7 +17,7 @@ from training_exporter.formats.roles import (
 
 # Words in the name of a loss.
 _OF_A_POLICY = frozenset(
-    ["policy", "actor", "pg", "ppo", "grpo", "td", "qf", "dqn", "critic", "value", "vf"]
+    ["policy", "actor", "pg", "ppo", "grpo", "td", "qf", "dqn", "critic", "value"]
 )
 _OF_A_GAN = frozenset(["g", "generator", "discriminator", "disc", "gan"])
 # One of each makes a GAN too. Alone, either is ambiguous.
