@@ -1,6 +1,6 @@
-"""Finds a loss that has doubled within its band, being noisy or too young to have a narrow one."""
+"""Finds a doubling that stays within the band, which is wide for a noisy or young loss."""
 
-from math import exp, hypot, inf, log, sqrt
+from math import hypot, inf, log2, sqrt
 from operator import sub
 from typing import NamedTuple
 
@@ -55,7 +55,7 @@ class Level:
             return None
         offset, self._count = self._offset, self._count + len(values)
         width = min(max(SHORTEST, self._count // PARTS), LONGEST)
-        logs = self._logs = (self._logs + [log(value + offset) for value in values])[-width:]
+        logs = self._logs = (self._logs + [log2(value + offset) for value in values])[-width:]
         if len(logs) < SHORTEST:
             return None
         error = sum(map(abs, map(sub, logs[1:], logs))) / (len(logs) - 1) / sqrt(len(logs))
@@ -65,15 +65,15 @@ class Level:
 
     def _judge(self, error: float) -> Doubling | None:
         lowest, offset, logs = self._lowest, self._offset, self._logs
-        base = exp(lowest.value) - offset
-        has_fallen = lowest.at_most < log((1 - TRAINED) * self._start + offset)
+        base = 2**lowest.value - offset
+        has_fallen = lowest.at_most < log2((1 - TRAINED) * self._start + offset)
         usual = base if base <= self._top else max(base, CHANCE)  # It may be warming up.
         notable = max(usual * (DOUBLED if has_fallen else TRIPLED), base + offset)
         limit = base + self._margin * (notable - base)
         chance = lowest.value + self._margin * ERRORS * hypot(error, lowest.error)
         part = len(logs) // PARTS
         least = min(sum(logs[-part * n :][:part]) for n in range(1, PARTS + 1)) / part
-        if least <= max(log(limit + offset), chance):
+        if least <= max(log2(limit + offset), chance):
             return None
         self._logs = []  # Or it would be told again once the loss is back.
         return Doubling(base, limit)

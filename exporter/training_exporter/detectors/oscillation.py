@@ -9,8 +9,8 @@ import numpy as np
 from training_exporter.core.arrays import Floats
 from training_exporter.core.incidents import Track
 from training_exporter.core.vocabulary import IncidentKind, Objective, Role
-from training_exporter.detectors.band import NEGLIGIBLE
 from training_exporter.detectors.base import Detector, Signal, Symptom
+from training_exporter.detectors.scale import NEGLIGIBLE
 from training_exporter.detectors.series import Blocks
 from training_exporter.detectors.streak import Streak
 

@@ -5,8 +5,8 @@ from math import dist, hypot
 
 from training_exporter.core.incidents import Track
 from training_exporter.core.vocabulary import IncidentKind, Objective, Role
-from training_exporter.detectors.band import NEGLIGIBLE
 from training_exporter.detectors.base import Detector, Point, Signal, Symptom, point_of
+from training_exporter.detectors.scale import NEGLIGIBLE
 from training_exporter.detectors.series import Blocks, finite_sorted, middle
 
 PLATEAU = Symptom(IncidentKind.LOSS_PLATEAU, "flat")

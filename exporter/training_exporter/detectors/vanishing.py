@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from training_exporter.core.incidents import Track
 from training_exporter.core.observations import TensorStats
 from training_exporter.core.vocabulary import IncidentKind, Role
-from training_exporter.detectors.band import NEGLIGIBLE
 from training_exporter.detectors.base import (
     Detector,
     Signal,
@@ -14,6 +13,7 @@ from training_exporter.detectors.base import (
     point_of_tensor,
 )
 from training_exporter.detectors.histograms import Counts, is_gradient, largest
+from training_exporter.detectors.scale import NEGLIGIBLE
 from training_exporter.detectors.series import Blocks, Latest, finite_sorted, middle
 from training_exporter.detectors.streak import Streak
 
