@@ -36,6 +36,13 @@ def test_the_logging_interval_explains_the_wait_after_a_first_step(world):
     assert state_after(world, 3.1 * SLOW_GAP) == "stalled"
 
 
+@pytest.mark.parametrize("interval", [10, 100])
+def test_a_slow_first_step_times_the_logging_interval(world, interval):
+    launch(world.start(), logging_steps=interval).train(1, gap=SLOW_GAP / interval)
+    assert state_after(world, SLOW_GAP) == "running"
+    assert state_after(world, 3.3 * HOUR) == "stalled"
+
+
 def test_a_file_that_begins_with_its_first_point_goes_by_that_points_step(world):
     world.start().job("a").train(1, gap=0, stride=500)
     assert state_after(world, SLOW_GAP) == "running"

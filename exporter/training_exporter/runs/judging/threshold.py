@@ -13,6 +13,7 @@ from training_exporter.sources.summary import SourceSummary
 _TRUSTED_GAPS = 3
 _ONLY_CHECKPOINTS = 86_400.0
 _SLOW_STEP = 20.0  # Seconds. Assumed while nothing shows how long a step takes.
+_SLOW_INTERVAL = 7_200.0  # A slower first step is believed up to this much time between points.
 _SAME_WRITE = 1.0
 
 
@@ -79,7 +80,8 @@ def _planned_gap(
     if seconds is None:
         # The wait for the first point includes the start-up, so this errs on the long side.
         wait, steps = _wait_for_first_point(sources) or 0, max(one.pace.stride for one in sources)
-        seconds = min(wait / steps, _SLOW_STEP) if wait > _SAME_WRITE else _SLOW_STEP
+        slowest = max(_SLOW_STEP, _SLOW_INTERVAL / interval)
+        seconds = min(wait / steps, slowest) if wait > _SAME_WRITE else _SLOW_STEP
     return min(seconds * interval, _ONLY_CHECKPOINTS / 3)
 
 
