@@ -233,7 +233,7 @@ class TestReward:
         fallen = np.where(steps < at, climb, 0.1) + noise
         assert sum(bool(Run().log(reward=each).kinds) for each in fallen) >= 17
 
-    @pytest.mark.parametrize(("last", "least", "most"), [(0.1, 14, 20), (0.8, 0, 0)])
+    @pytest.mark.parametrize(("last", "least", "most"), [(0.1, 19, 20), (0.8, 0, 0)])
     def test_most_moving_averages_that_slowly_lose_their_gain(self, last, least, most):
         skill = np.interp(np.arange(2400), [0, 600, 1200, 2000], [0.1, 0.8, 0.8, last])
         wins = np.random.default_rng(4).random((20, 2400)) < skill

@@ -20,6 +20,7 @@ COLLAPSE = Symptom(IncidentKind.REWARD_COLLAPSE, "fall")
 # Parts of the run so far.
 HELD = 4  # A level is the median of one,
 STAYS = 10  # and a fall must last for one.
+EARLY = 8  # The first shows where a long climb began.
 # In points.
 SHORTEST_LEVEL = 6
 SHORTEST_STAY = 5
@@ -119,11 +120,27 @@ class RewardCollapse(Detector):
             return False
         stretches = before, means[len(before) : -stay], recent
         scatter = _chance(stretches, 1, walks=False)
-        chance = max(scatter, _chance(stretches, max(2, len(means) // 16), is_smoothed))
+        is_clear = fall > CLEAR * least
+        walks = is_smoothed and not (is_clear and self._has_lost_gain(start, held, fall, stay))
+        chance = max(scatter, _chance(stretches, max(2, len(means) // 16), walks))
         is_doubtful = is_unproven and self._outline.block == 1 and _gets_further(means, DRIFTS)
-        caution = DOUBT if is_doubtful else 1 if fall > CLEAR * least else CLEAR
+        caution = DOUBT if is_doubtful else 1 if is_clear else CLEAR
         is_new = fall > _deepest_dip(before, (slope + stay) // 2)
         return is_new and held - fmean(recent) > self.margin * NOISES * caution * chance
+
+    def _has_lost_gain(self, start: float, held: float, fall: float, stay: int) -> bool:
+        """Wandering does not climb far, give most of that up, and then come to rest."""
+        if self._outline.block == 1:
+            return False
+        means = self._outline.means
+        early = median(means[: len(means) // EARLY])
+        climb = held - max(start, early)  # Either may be low by chance.
+        thirds = _thirds(means[-stay:])
+        return (
+            climb > max(abs(held), abs(early)) / 2
+            and fall > CLEAR * OF_GAIN * (held - early)
+            and max(thirds) - min(thirds) < 2 * SLIGHT * fall
+        )
 
 
 def _levels(means: list[float], shortest: int = SHORTEST_LEVEL) -> list[float]:
