@@ -182,7 +182,7 @@ def test_a_slow_rise_is_one_divergence(growth):
 
 
 def test_a_loss_that_only_ever_creeps_up_diverges():
-    loss = np.linspace(2, 10, 2400) * scatter(2400, 0.01)
+    loss = np.linspace(2, 12, 3000) * scatter(3000, 0.01)
     assert Run().log(loss=loss).loss_kinds == ["loss_divergence"]
 
 
@@ -469,6 +469,20 @@ def test_an_inner_loop_that_keeps_restarting_becomes_a_habit_and_hides_no_higher
     run = Run().log(loss=raised(loss, 803, 808, 10))
     *first, last = run.found(*LOSS_KINDS)
     assert len(first) <= 4 and 803 <= last.step < 808
+
+
+@pytest.mark.parametrize("points", [11, 30])
+def test_steps_that_keep_going_back_hide_no_blow_up_at_the_start_of_a_round(points):
+    at, logged = 25 * points, {"steps": STEPS[:900] % points, "times": STEPS[:900]}
+    assert Run().log(loss=falling(900), **logged).loss_kinds == []
+    run = Run().log(loss=raised(falling(900), at, None, 30), **logged)
+    assert at < run.found(*LOSS_KINDS)[0].time < at + 10
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.03])
+def test_a_climb_from_a_bad_start_is_one_divergence(noise):
+    loss = np.minimum(4 + 4.5 * STEPS[:80], 100) * scatter(80, noise)
+    assert Run().log(loss=loss).loss_kinds == ["loss_divergence"]
 
 
 @pytest.mark.parametrize("seed", range(6))

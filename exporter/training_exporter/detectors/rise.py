@@ -1,5 +1,6 @@
 """`loss_spike` and `loss_divergence`: the loss leaves its band, and does or does not come back."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from math import inf, isnan, nan
@@ -10,9 +11,9 @@ import numpy as np
 
 from training_exporter.core.incidents import Track
 from training_exporter.core.vocabulary import IncidentKind, Objective, Role
-from training_exporter.detectors.band import DRIFT, LONGEST_RUNG, BandScanner, Breach
+from training_exporter.detectors.band import DRIFT, LONGEST_RUNG, WINDOW, BandScanner, Breach
 from training_exporter.detectors.base import Detector, Point, Signal, Symptom, point_of
-from training_exporter.detectors.habit import ALIKE, LASTING, Excursion, Habit
+from training_exporter.detectors.habit import ALIKE, LASTING, TIMES, Excursion, Habit
 from training_exporter.detectors.running_mean import RunningMean
 from training_exporter.detectors.scale import DOUBLED, LARGEST_START, LITTLE, SEVERAL_FOLD
 
@@ -69,6 +70,7 @@ class LossRise(Detector):
         self._divergence: Rise | None = None
         self._resume: Resume | None = None
         self._settling: list[float] = []
+        self._openings: deque[float] = deque(maxlen=WINDOW)  # The first level of each resume.
         self._habit = Habit()
         self._count = self._now = 0  # Points before the stretch in hand, and the point in hand.
         self._steps: list[int] = []  # Of the points just before the stretch in hand.
@@ -166,7 +168,9 @@ class LossRise(Detector):
         """Starts a new band too, so that the run is still watched at its new level."""
         if self._divergence is None:
             self._healthy = self._scanner
-        is_further = self._divergence is not None or at.value > SEVERAL_FOLD * abs(rise.level)
+        # Only a leap is news after a bad start, since a slow rise is that start going on.
+        has_leapt = rise.is_told and at.value > SEVERAL_FOLD * abs(rise.level)
+        is_further = self._divergence is not None or has_leapt
         yield DIVERGENCE.begins(at, rise.level, rise.start_step)._replace(anew=is_further)
         self._divergence = replace(
             rise, peak=-inf, excursion=replace(rise.excursion, is_grave=True)
@@ -223,6 +227,10 @@ class LossRise(Detector):
             yield DIVERGENCE.ends(at)
         # Carrying on from the same step with a several-fold loss is a checkpoint loaded badly.
         broken = resume.carries_on and band.trained and now > SEVERAL_FOLD * abs(band.level)
+        # Steps that keep going back count batches or rounds, whose earlier starts are a guide.
+        highest = max([band.start, *self._openings])
+        broken |= len(self._openings) >= TIMES and now > FAR_ABOVE * highest > 0
+        self._openings.append(now)
         unknown = not resume.carries_on and band.is_noisy
         if (unknown or now > (band.level + band.limits[-1]) / 2) and not (self._spike or broken):
             self._start_afresh()
