@@ -13,7 +13,7 @@ HEALTHY = {
     "batch of one": lambda r: (0.2 + 2 * DECAY) * r.exponential(1, COUNT),
     "policy loss": lambda r: 0.02 * r.standard_t(3, COUNT),
     "policy loss, mostly 0": lambda r: (r.random(COUNT) < 0.15) * r.exponential(0.1, COUNT),
-    "policy loss, 0 at first": lambda r: (STEPS > 300) * r.normal(0.02, 0.02, COUNT),
+    "0 at first": lambda r: (STEPS > 15) * r.normal(0.02, 0.02, COUNT),
     "growing KL term": lambda r: (0.04 * (1 - DECAY) * r.lognormal(0, 0.3, COUNT)).round(4),
     "generator": lambda r: (1 + STEPS / COUNT) * r.lognormal(0, 0.3, COUNT),
     "critic below 0": lambda r: -1 - 5 * DECAY + r.normal(0, 0.5, COUNT),
@@ -60,6 +60,17 @@ def test_a_short_spike_in_a_young_run_is_found_while_it_lasts(before, half_life)
     run = Run().log(loss=raised(loss, before, before + 4, 2.5))
     assert run.kinds == ["loss_spike"]
     assert run.only(IncidentKind.LOSS_SPIKE).step == before + 1
+
+
+@pytest.mark.parametrize("scale", [1e-6, 0.005, 0.2])
+def test_a_small_loss_that_has_kept_its_size_is_judged_while_young(scale):
+    loss = raised(scale * scatter(70, 0.03), 40, 46, 2.5)
+    assert Run().log(loss=loss).kinds == ["loss_spike"]
+
+
+def test_a_small_young_loss_that_scatters_severalfold_may_have_two_hard_batches():
+    loss = with_values(0.004 * scatter(40, 0.6), 22, 24, 0.06)
+    assert Run().log(loss=loss).kinds == []
 
 
 def test_a_loss_of_any_scale_is_judged():
@@ -171,9 +182,8 @@ def test_a_slow_rise_is_one_divergence(growth):
 
 
 def test_a_loss_that_only_ever_creeps_up_diverges():
-    assert Run().log(loss=np.linspace(2, 12, 3000) * scatter(3000, 0.01)).loss_kinds == [
-        "loss_divergence"
-    ]
+    loss = np.linspace(2, 12, 3000) * scatter(3000, 0.01)
+    assert Run().log(loss=loss).loss_kinds == ["loss_divergence"]
 
 
 @pytest.mark.parametrize(
@@ -454,12 +464,25 @@ def test_a_second_slight_bump_does_not_make_the_first_one_lasting():
     assert Run().log(loss=raised(raised(loss, 500, 502, 1.3), 504, 505, 1.3)).loss_kinds == []
 
 
-@pytest.mark.parametrize("steps", [STEPS[:900], STEPS[:900] % 11], ids=["go on", "go back"])
-def test_an_inner_loop_that_keeps_restarting_becomes_a_habit_and_hides_no_higher_spike(steps):
+def test_an_inner_loop_that_keeps_restarting_becomes_a_habit_and_hides_no_higher_spike():
     loss = scatter(900, 0.03) * (1 + 10 * np.exp(-(STEPS[:900] % 11) / 2.75))
-    run = Run().log(steps=steps, times=STEPS[:900], loss=raised(loss, 803, 808, 10))
+    run = Run().log(loss=raised(loss, 803, 808, 10))
     *first, last = run.found(*LOSS_KINDS)
-    assert len(first) <= 4 and 803 <= last.time < 808
+    assert len(first) <= 4 and 803 <= last.step < 808
+
+
+@pytest.mark.parametrize("points", [11, 30])
+def test_steps_that_keep_going_back_hide_no_blow_up_at_the_start_of_a_round(points):
+    at, logged = 25 * points, {"steps": STEPS[:900] % points, "times": STEPS[:900]}
+    assert Run().log(loss=falling(900), **logged).loss_kinds == []
+    run = Run().log(loss=raised(falling(900), at, None, 30), **logged)
+    assert at < run.found(*LOSS_KINDS)[0].time < at + 10
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.03])
+def test_a_climb_from_a_bad_start_is_one_divergence(noise):
+    loss = np.minimum(4 + 4.5 * STEPS[:80], 100) * scatter(80, noise)
+    assert Run().log(loss=loss).loss_kinds == ["loss_divergence"]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -474,3 +497,39 @@ def test_a_doubled_level_shows_though_earlier_bursts_have_widened_the_band(seed)
 def test_a_loss_without_a_scale_may_be_on_its_way_down_from_a_blow_up():
     assert Run().log(loss=[0.002, 0.004, 300, 20, 9, 3]).kinds == ["loss_divergence"]
     assert Run().log(loss=[0.002, 0.004, 300, 2, 1, 0.5]).kinds == []
+
+
+def test_short_trainings_one_after_another_are_no_spikes():
+    steps = np.concatenate([np.arange(epochs) for epochs in (24, 12, 17, 15, 19)])
+    loss = (0.02 + np.exp(-steps / 3)) * scatter(len(steps), 0.03)
+    assert Run().log(steps=steps, loss=loss).loss_kinds == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("noise", "factor", "ramp"), [(0.1, 4, 30), (0.3, 4, 30), (0.8, 12, 1)])
+@pytest.mark.parametrize("start", [35, 90])
+def test_a_rise_that_a_young_band_would_learn_as_noise_is_told(start, noise, factor, ramp, seed):
+    steps = STEPS[: start + 70]
+    loss = (0.4 + np.exp(-steps / 4)) * scatter(len(steps), noise, seed)
+    assert Run().log(loss=loss).loss_kinds == []
+    risen = Run().log(loss=loss * factor ** np.clip((steps - start) / ramp, 0, 1))
+    assert risen.found(*LOSS_KINDS)[0].step > start
+
+
+def test_moving_averages_of_noisy_batches_seldom_page_as_they_level_off_but_a_rise_does():
+    def smoothed(batches):
+        return np.convolve(batches, np.full(20, 0.05), "valid")
+
+    level = 0.1 + 2 * np.exp(-STEPS[:400] / 12)
+    runs = [level * scatter(400, 0.4, seed) for seed in range(40)]
+    assert sum(bool(Run().log(loss=smoothed(each)).loss_kinds) for each in runs) <= 6
+    risen = [smoothed(raised(each, 250, None, 6)) for each in runs]
+    assert all(Run().log(loss=each).found(*LOSS_KINDS)[-1].step > 230 for each in risen)
+
+
+@pytest.mark.parametrize("noise", [0.02, 0.1])
+@pytest.mark.parametrize("gap", [30, 45, 60])
+def test_a_second_leap_soon_after_a_divergence_is_a_further_one(gap, noise):
+    loss = np.repeat([0.5, 1.8, 11], [200, gap, 40]) * scatter(240 + gap, noise)
+    first, further = Run().log(loss=loss).found(IncidentKind.LOSS_DIVERGENCE)
+    assert first.step < 200 + gap <= further.step

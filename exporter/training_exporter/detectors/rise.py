@@ -1,5 +1,6 @@
 """`loss_spike` and `loss_divergence`: the loss leaves its band, and does or does not come back."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from math import inf, isnan, nan
@@ -10,19 +11,11 @@ import numpy as np
 
 from training_exporter.core.incidents import Track
 from training_exporter.core.vocabulary import IncidentKind, Objective, Role
-from training_exporter.detectors.band import (
-    DOUBLED,
-    DRIFT,
-    LARGEST_START,
-    LEVEL_OF_START,
-    LONGEST_RUNG,
-    SEVERAL_FOLD,
-    BandScanner,
-    Breach,
-)
+from training_exporter.detectors.band import DRIFT, LONGEST_RUNG, WINDOW, BandScanner, Breach
 from training_exporter.detectors.base import Detector, Point, Signal, Symptom, point_of
-from training_exporter.detectors.habit import LASTING, Excursion, Habit
+from training_exporter.detectors.habit import ALIKE, LASTING, TIMES, Excursion, Habit
 from training_exporter.detectors.running_mean import RunningMean
+from training_exporter.detectors.scale import DOUBLED, LARGEST_START, LITTLE, SEVERAL_FOLD
 
 SPIKE = Symptom(IncidentKind.LOSS_SPIKE, "rise")
 DIVERGENCE = Symptom(IncidentKind.LOSS_DIVERGENCE, "rise")
@@ -37,7 +30,7 @@ SETTLING = 5  # After a resume, these show the checkpoint's own level.
 
 FAR_ABOVE = 10.0  # Times the band. A spike that is left there has not recovered, falling or not.
 # Steps that go back more often than this are several writers under one tag, not launches.
-FEWEST_POINTS = 20
+FEWEST_POINTS = 2 * SETTLING
 NEARLY = 0.9
 
 
@@ -77,6 +70,7 @@ class LossRise(Detector):
         self._divergence: Rise | None = None
         self._resume: Resume | None = None
         self._settling: list[float] = []
+        self._openings: deque[float] = deque(maxlen=WINDOW)  # The first level of each resume.
         self._habit = Habit()
         self._count = self._now = 0  # Points before the stretch in hand, and the point in hand.
         self._steps: list[int] = []  # Of the points just before the stretch in hand.
@@ -113,7 +107,7 @@ class LossRise(Detector):
 
     def _open(self, breach: Breach, track: Track, index: int) -> Iterator[Signal]:
         band = self._scanner.band
-        still_rising = breach.level - band.start > DRIFT * abs(band.start)
+        still_rising = not breach.points or band.level - band.start > DRIFT * abs(band.start)
         if self._divergence and (band.count < AFTERMATH or still_rising):
             self._start_afresh()
             return
@@ -131,7 +125,7 @@ class LossRise(Detector):
     def _is_quiet(self, spike: Rise, age: int) -> bool:
         """Nobody is woken for a rise that undoes little training, or is like those that passed."""
         band, height = self._scanner.band, spike.excursion.size
-        little = min(LEVEL_OF_START * min(band.start, LARGEST_START), spike.level)
+        little = min(LITTLE * min(band.start, LARGEST_START), spike.level)
         little = min(max(little, band.recent_top() - spike.level), band.start - spike.level)
         is_large = spike.level + height > band.start
         is_grave = age >= LASTING or (is_large and not self._habit.is_incessant(spike.excursion))
@@ -158,9 +152,11 @@ class LossRise(Detector):
         if max(now, value) <= spike.recovered:
             yield self._end_spike(at)
             if not spike.is_told and self._habit.is_incessant(spike.excursion):
-                self._scanner.band.learn(spike.values)  # They are this loss's noise.
+                self._scanner.band.learn_as_noise(spike.values)
             self._habit.passed.append(spike.excursion)
         elif spike.is_told and (stays or age >= LONGEST_SPIKE):
+            if now - spike.level < ALIKE * spike.excursion.onset:  # It leapt, and went no further.
+                spike.steady, spike.relapse = now, SEVERAL_FOLD * abs(spike.peak)
             yield self._end_spike(at)
             yield from self._diverge(spike, at)
 
@@ -172,7 +168,9 @@ class LossRise(Detector):
         """Starts a new band too, so that the run is still watched at its new level."""
         if self._divergence is None:
             self._healthy = self._scanner
-        is_further = self._divergence is not None or at.value > SEVERAL_FOLD * abs(rise.level)
+        # Only a leap is news after a bad start, since a slow rise is that start going on.
+        has_leapt = rise.is_told and at.value > SEVERAL_FOLD * abs(rise.level)
+        is_further = self._divergence is not None or has_leapt
         yield DIVERGENCE.begins(at, rise.level, rise.start_step)._replace(anew=is_further)
         self._divergence = replace(
             rise, peak=-inf, excursion=replace(rise.excursion, is_grave=True)
@@ -229,6 +227,10 @@ class LossRise(Detector):
             yield DIVERGENCE.ends(at)
         # Carrying on from the same step with a several-fold loss is a checkpoint loaded badly.
         broken = resume.carries_on and band.trained and now > SEVERAL_FOLD * abs(band.level)
+        # Steps that keep going back count batches or rounds, whose earlier starts are a guide.
+        highest = max([band.start, *self._openings])
+        broken |= len(self._openings) >= TIMES and now > FAR_ABOVE * highest > 0
+        self._openings.append(now)
         unknown = not resume.carries_on and band.is_noisy
         if (unknown or now > (band.level + band.limits[-1]) / 2) and not (self._spike or broken):
             self._start_afresh()
