@@ -1,5 +1,7 @@
 """A live job that writes a table far from its console is told of once."""
 
+import os
+
 import pytest
 
 from tests.support.world import TRACEBACK, healthy_loss, log_lines
@@ -16,15 +18,17 @@ class Job:
     def __init__(self, world, log, table, by_epoch=False, loss=healthy_loss):
         self.world, self.log, self.table = world, log, table
         self.by_epoch, self.loss, self.step = by_epoch, loss, 0
-        world.write(table, "epoch,loss\n" if by_epoch else "step,loss\n")
+        if table:
+            world.write(table, "epoch,loss\n" if by_epoch else "step,loss\n")
 
     def train(self, steps):
         for _ in range(steps):
             self.step += 1
-            self.world.write(self.log, log_lines([self.step], self.loss))
-            if not self.by_epoch:
+            if self.log:
+                self.world.write(self.log, log_lines([self.step], self.loss))
+            if self.table and not self.by_epoch:
                 self.world.write(self.table, f"{self.step},{self.loss(self.step):.4f}\n")
-            elif self.step % 5 == 0:
+            elif self.table and self.step % 5 == 0:
                 mean = sum(map(self.loss, range(self.step - 4, self.step + 1))) / 5
                 self.world.write(self.table, f"{self.step // 5},{mean}\n")
             self.world.wait(2)
@@ -102,3 +106,65 @@ def test_a_folder_that_holds_the_tables_of_several_jobs_gives_the_log_none(world
         job.train(1), other.train(1)
     job.train(400)
     assert world.states["a/outputs/cnn"] == "stalled"
+
+
+def train_together(steps, *jobs):
+    for _ in range(steps):
+        for job in jobs:
+            job.train(1)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("table", [None, "a/x/history.csv"])
+def test_a_rerun_with_the_same_seed_is_not_the_finished_jobs_table(world, table, restarts):
+    Job(world.start(), "a/x/train.log", table).train(40).finish()
+    world.told_within(70)
+    rerun = Job(world, None, "b/y/history.csv").train(10)
+    if restarts:
+        world.start()
+    rerun.train(20)
+    assert world.told_within(2000) == [("a/x", "finished"), ("b/y", "stalled")]
+
+
+def test_a_rerun_with_the_same_seed_does_not_take_the_stalled_jobs_table(world):
+    Job(world.start(), None, "a/x/history.csv").train(40)
+    Job(world.wait(60), "b/y/train.log", None).train(30).finish()
+    assert world.told_within(2000) == [("b/y", "finished"), ("a/x", "stalled")]
+
+
+def test_the_next_job_in_a_named_folder_is_not_the_finished_ones(world):
+    world.start().write("a/nohup.out", "output_dir: outputs\n")
+    Job(world, "a/nohup.out", None).train(30).finish()
+    world.told_within(70)
+    Job(world, None, "a/outputs/cnn/results.csv", by_epoch=True).train(60)
+    assert world.told_within(2000) == [("a", "finished"), ("a/outputs/cnn", "stalled")]
+
+
+@pytest.mark.parametrize(("warm_up", "table"), [(10, None), (130, "a/outputs/2/history.csv")])
+def test_a_trial_without_a_log_is_not_that_of_one_that_warmed_up_alike(world, warm_up, table):
+    def loss(step):
+        return healthy_loss(step) + max(step - warm_up, 0) / 100
+
+    job = Job(world.start(), "a/train.log", table)
+    train_together(warm_up + 130, job, Job(world, None, "a/outputs/1/history.csv", loss=loss))
+    job.train(600).finish()
+    assert world.told_within(1000) == [("a/outputs/1", "stalled"), ("a", "finished")]
+
+
+def test_a_copy_of_its_table_leaves_a_job_crashed(world):
+    Job(world.start(), "a/nohup.out", "a/history.csv").train(30)
+    world.write("a/nohup.out", TRACEBACK)
+    world.told_within(70)
+    world.write("backup/a/history.csv", (world.root / "a/history.csv").read_text())
+    world.told_within(2000)
+    assert world.states["a"] == "crashed"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="gives files to other users")
+def test_another_users_table_is_not_the_logs(world):
+    jobs = Job(world, "a/x/train.log", None), Job(world, None, "b/y/history.csv")
+    os.chown(world.write("a/x/train.log", ""), 1001, -1)
+    os.chown(world.root / "b/y/history.csv", 1002, -1)
+    world.start()
+    train_together(20, *jobs)
+    assert set(world.runs) == {"a/x", "b/y"}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from training_exporter.core.arrays import Floats
 from training_exporter.core.paths import is_within
 from training_exporter.core.vocabulary import Role
 from training_exporter.formats.naming import (
@@ -18,7 +19,8 @@ from training_exporter.formats.roles import TagKey, stated_role
 from training_exporter.runs.grouping.log_matching import LogMatcher
 from training_exporter.runs.grouping.same_job import contradicts
 from training_exporter.runs.run import Run
-from training_exporter.sources.summary import SourceSummary
+from training_exporter.sources.loss_history import LossSummary
+from training_exporter.sources.summary import Milestone, SourceSummary
 
 MAX_COMPARED = 24
 _WELL_APART = 600.0
@@ -32,21 +34,79 @@ def are_apart(one: SourceSummary, other: SourceSummary, run: Run) -> bool:
         return False
     is_second = one.traits.tracks and one.key[1] == other.key[1] and _side_by_side(one, other)
     # A restarted job may go on in its log, and begin a table in another folder.
-    has_stopped = other.modified + max(_SAME_MOMENT, 2 * (other.pace.usual_gap or 0)) < one.modified
-    follows_it = has_stopped and not run.sources[0].traits.joins
-    return is_second or (one.folder != other.folder and not follows_it)
+    was_restarted = any(source.launches > 1 for source in run.sources)
+    take_turns = _follows(one, other, run) or (was_restarted and _follows(other, one, run))
+    return is_second or (one.folder != other.folder and not take_turns)
 
 
-def begin_alike(source: SourceSummary, run: Run) -> bool:
+def _follows(later: SourceSummary, earlier: SourceSummary, run: Run) -> bool:
+    went_on_until = min(later.modified, _stepped_at(_foremost(run)))
+    return earlier.modified + _pause(earlier) < went_on_until and not run.sources[0].traits.joins
+
+
+def may_lie_far(table: SourceSummary, run: Run) -> bool:
+    """Another job with the same seed has the same losses, but at another time."""
+    theirs = _foremost(run)
+    is_rerun = _is_catching_up(table, theirs) or _is_catching_up(theirs, table)
+    return not (is_rerun or are_strangers(table, run))
+
+
+def are_strangers(table: SourceSummary, run: Run) -> bool:
+    """Two users wrote them, or one after the other. A container may write as root."""
+    owners = {table.owner, run.sources[0].owner} - {None, 0}
+    began_later = (table.first_output or 0) > run.modified + _pause(run.sources[0])
+    was_over = (run.started or 0) > table.modified + _pause(table)
+    return len(owners) > 1 or began_later or was_over
+
+
+def _is_catching_up(one: SourceSummary, other: SourceSummary) -> bool:
+    is_behind = (one.step or 0) + 1 < (other.step or 0) and one.loss.count < other.loss.count
+    return is_behind and _stepped_at(one) > other.modified + _pause(other)
+
+
+def _foremost(run: Run) -> SourceSummary:
+    """Its event files may be minutes behind its console."""
+    return max(
+        run.sources, key=lambda one: (not one.traits.joins, bool(one.step), _stepped_at(one))
+    )
+
+
+def _stepped_at(source: SourceSummary) -> float:
+    return source.time_of(Milestone.STEP) or source.modified
+
+
+def _pause(source: SourceSummary) -> float:
+    return max(_SAME_MOMENT, 2 * (source.pace.usual_gap or 0))
+
+
+def begin_alike(source: SourceSummary, run: Run, is_far: bool) -> bool:
     """The same first losses one for one, however each counts its steps."""
     ours = source.loss.first[-1, :_OPENING_POINTS]
     for other in run.sources:
         theirs = other.loss.first[-1, : len(ours)]
         if len(theirs) >= 3 and abs(theirs[0] - ours[0]) <= 1e-3 * max(abs(ours[0]), 1):
-            is_equal = np.isclose(ours[: len(theirs)], theirs, rtol=1e-4, atol=6e-4)
-            if is_equal.all() and np.ptp(theirs) > 0.01:
+            is_alike = _are_equal(ours[: len(theirs)], theirs) and np.ptp(theirs) > 0.01
+            if is_alike and not (is_far and _have_parted(source.loss, other.loss)):
                 return True
     return False
+
+
+def _have_parted(one: LossSummary, other: LossSummary) -> bool:
+    """The trials of a sweep are alike while they warm up."""
+    ours, theirs = (np.hstack([loss.first, loss.last]) for loss in (one, other))
+    _, here, there = np.intersect1d(ours[0] - ours[0, 0], theirs[0] - theirs[0, 0], False, True)
+    is_known = np.isfinite(ours[-1, here]) & np.isfinite(theirs[-1, there])
+    return not _are_equal(ours[-1, here[is_known]], theirs[-1, there[is_known]])
+
+
+def _are_equal(ours: Floats, theirs: Floats) -> bool:
+    return bool(np.isclose(ours, theirs, rtol=1e-4, atol=6e-4).all())
+
+
+def going_first(guests: Sequence[Run]) -> list[Run]:
+    """One that has stalled can no longer be told from a job that began alike, and went on."""
+    latest = max((guest.modified for guest in guests), default=0)
+    return sorted(guests, key=lambda guest: guest.modified + _pause(guest.sources[0]) < latest)
 
 
 def by_place(guest: Run, index: LogMatcher, neighbours: Sequence[Run]) -> Run | None:

@@ -16,9 +16,12 @@ from training_exporter.runs.grouping.same_job import contradicts, same_losses
 from training_exporter.runs.grouping.twin_matching import (
     MAX_COMPARED,
     are_apart,
+    are_strangers,
     begin_alike,
     by_place,
+    going_first,
     if_fitting,
+    may_lie_far,
     overlap,
     speaks_for_folder,
 )
@@ -76,16 +79,15 @@ class TwinPlacement:
             if writer.pid
         }
         # Jobs with one seed begin alike, so the nearer claim goes first.
-        for scope_of in (str, os.path.dirname, lambda _folder: "/"):
-            unproven = []
-            for guest in guests:
+        for scope_of in (str, os.path.dirname, _anywhere):
+            joined = set()
+            for guest in going_first(guests) if scope_of is _anywhere else guests:
                 writer = guest.sources[0].writers[-1]
                 same_process = if_fitting(guest, by_writer.get((writer.host, writer.pid or 0)))
                 if host := same_process or self._by_losses(guest, scope_of(guest.folder)):
                     self._join(guest, host, is_proven=True)
-                else:
-                    unproven.append(guest)
-            guests = unproven
+                    joined.add(guest)
+            guests = [one for one in guests if one not in joined]
         return guests
 
     def _by_losses(self, guest: Run, scope: str) -> Run | None:
@@ -93,15 +95,25 @@ class TwinPlacement:
             return None
         source = guest.sources[0]
         near = self._index.closest(scope, guest.modified, MAX_COMPARED, _LONG_APART)
+        is_far = scope == "/" and not source.traits.tracks  # A tracker's folder says little.
         parts = [
             (part, run)
             for run in sorted(near, key=lambda run: run.folder != guest.folder)
-            if overlap(guest, run) and not any(are_apart(source, one, run) for one in run.sources)
+            if overlap(guest, run) and self._has_room(run, source, is_far)
             for part in (run, *self._logs_of.get(run, ()))
         ]
         same = (run for part, run in parts if same_losses(guest, part))
-        alike = (run for part, run in parts if begin_alike(source, part))
+        alike = (run for part, run in parts if begin_alike(source, part, is_far))
         return next(same, None) or next(alike, None)
+
+    def _has_room(self, run: Run, source: SourceSummary, is_far: bool) -> bool:
+        job = self._with_logs(run)
+        is_apart = any(are_apart(source, one, job) for one in run.sources)
+        return not is_apart and (not is_far or may_lie_far(source, job))
+
+    def _with_logs(self, run: Run) -> Run:
+        logs = [source for log in self._logs_of.get(run, ()) for source in log.sources]
+        return Run(run.key, run.folder, run.sources + logs) if logs else run
 
     def _join_by_named_folder(self, guests: list[Run]) -> list[Run]:
         """A job's log may say where it writes. That counts if it leaves no choice."""
@@ -109,8 +121,9 @@ class TwinPlacement:
         since = min((one.modified for one in tables), default=inf) - _LONG_APART
         index, claims = LogMatcher(tables, {}), defaultdict(list)
         for run in (run for run in self._by_path.values() if run.modified > since):
-            parts = (run, *self._logs_of.get(run, ()))
+            parts, job = (run, *self._logs_of.get(run, ())), self._with_logs(run)
             named = {one for part in parts for one in index.named_by(part) if overlap(one, run)}
+            named = {one for one in named if not are_strangers(one.sources[0], job)}
             if len({one.folder for one in named}) == 1:
                 for guest in named:
                     claims[guest].append(run)
@@ -157,6 +170,10 @@ def precedence(source: SourceSummary) -> tuple[bool, bool, float]:
         return False, False, 0
     started = source.first_output if source.traits.tracks else None
     return not source.loss.count, source.counts_epochs, -(started or 0)
+
+
+def _anywhere(_folder: str) -> str:
+    return "/"
 
 
 def _has_trained_without(log: SourceSummary, twin: SourceSummary) -> bool:
