@@ -160,3 +160,40 @@ def test_a_crash_is_told_when_the_script_goes_on_to_other_work(world, scripts):
     world.wait(1)
     scripts.start("a/nohup.out", "--lr", "1", "--resume", "--evaluate").load_framework()
     assert world.told_within(60) == [("a", "crashed")]
+
+
+@pytest.mark.parametrize(("option", "restarts"), [("--ckpt_path", False), ("--resume", True)])
+def test_a_crash_stands_when_its_checkpoint_is_only_evaluated(world, scripts, option, restarts):
+    scripts.start("a/nohup.out", "--lr", "1").load_framework().train(range(1, 15)).do("1 / 0")
+    world.wait(1)
+    evaluation = scripts.start("a/nohup.out", "--lr", "1", option, "best.pt").load_framework()
+    world.told_within(100)
+    evaluation.say("accuracy 0.1\n")
+    if restarts:
+        world.start().wait(5).wait(5)
+    evaluation.do("sys.exit(0)")
+    assert (world.told_within(60), world.notices) == ([("a", "crashed")], {})
+    assert world.runs["a"].message.startswith("ZeroDivisionError")
+
+
+def test_a_resume_that_trains_to_its_end_has_finished(world, scripts):
+    scripts.start("a/nohup.out").load_framework().train(range(1, 15)).do("1 / 0")
+    world.wait(1)
+    scripts.start("a/nohup.out", "--resume").load_framework().train(range(11, 30)).do("sys.exit()")
+    assert (world.told_within(60), world.restarts_told) == ([("a", "finished")], {"a"})
+
+
+def test_a_finish_is_told_while_its_checkpoint_is_evaluated(world, scripts):
+    scripts.start("a/nohup.out").load_framework().train(range(1, 15)).do("sys.exit(0)")
+    world.wait(1)
+    scripts.start("a/nohup.out", "--ckpt_path", "best.pt").load_framework()
+    assert world.told_within(60) == [("a", "finished")]
+
+
+@pytest.mark.parametrize("command", ["--auto-resume {}.yml", "--pretrained_checkpoint_path {}"])
+def test_the_next_trial_of_a_sweep_is_no_resume(world, scripts, command):
+    first = scripts.start("a/nohup.out", *command.format("vit").split())
+    first.load_framework().train(range(1, 15)).do("1 / 0")
+    world.wait(1)
+    scripts.start("a/nohup.out", *command.format("cnn").split()).load_framework()
+    assert world.told_within(60) == [("a", "crashed")]

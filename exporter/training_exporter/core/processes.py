@@ -72,7 +72,8 @@ class Job:
     is_presumed: bool = False  # Only its arguments or working folder tie it to the files.
     console_files: frozenset[str] = frozenset()  # Real paths that stdout and stderr end up in.
     started: float | None = None  # Of the eldest anchor.
-    command: str = ""  # A digest of its arguments, which may hold secrets, less those to resume.
+    command: str = ""  # A digest of its arguments, which may hold secrets.
+    task: str = ""  # The same without the options that say where to resume.
     has_framework: bool = False
     has_orphan: bool = False  # It has gone and left one fork, which may yet train on.
     awaits_cell: bool = False  # It is a notebook's kernel, and runs no cell.

@@ -4,7 +4,7 @@ import os
 import signal
 import zlib
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -40,7 +40,7 @@ class Launch:
         self.winding_down_since: int | None = None  # A turn.
         self.job_id: str | None = None  # None until the environment has been read.
         self.user_id: int | None = None
-        self.command = ""
+        self.command = self.task = ""
         self.is_notebook = False
         self.restarts = self.requeues = self.restarts_left = 0
 
@@ -133,10 +133,14 @@ class Launch:
         procfs = self._cache.procfs
         self.user_id, self.job_id = procfs.user_id(pid), procfs.job_id(pid)
         arguments = procfs.arguments(pid)
-        command = "".join(f"{word}\0" for word in without_resume_options(arguments))
-        self.command = f"{zlib.crc32(os.fsencode(command)):08x}"
+        self.command, self.task = _digest(arguments), _digest(without_resume_options(arguments))
         self.is_notebook = is_notebook_kernel(arguments)
         by_launcher = procfs.number(pid, "TORCHELASTIC_RESTART_COUNT") or 0
         self.requeues = procfs.number(pid, "SLURM_RESTART_COUNT") or 0
         self.restarts = by_launcher + self.requeues
         self.restarts_left = (procfs.number(pid, "TORCHELASTIC_MAX_RESTARTS") or 0) - by_launcher
+
+
+def _digest(arguments: Sequence[str]) -> str:
+    command = "".join(f"{word}\0" for word in arguments)
+    return f"{zlib.crc32(os.fsencode(command)):08x}"

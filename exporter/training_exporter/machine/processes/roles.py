@@ -42,7 +42,10 @@ _OUR_NAMES = ("training-exporter", "training_exporter")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?$")
 _PYTHON_WORKER = re.compile(r"from multiprocessing|compile_worker|joblib\.externals\.loky")
 _RANK_OPTION = re.compile(r"--(?:(?:local|node|global|machine)[-_])?rank\b")
-_RESUME_OPTION = re.compile(r"resume|restore|continue|(?:ckpt|checkpoint)[-_]path", re.IGNORECASE)
+_RESUME_OPTION = re.compile(
+    r"resume|restore|continue|(?:^|[-+.]|load_)(?:ckpt|checkpoint)[-_]path", re.IGNORECASE
+)
+_CONFIG_FILES = (".yml", ".yaml", ".json", ".toml", ".py")
 _SLURM_STEP = re.compile(r"\[\d+\.\d+")
 
 
@@ -82,7 +85,7 @@ def without_resume_options(arguments: Sequence[str]) -> list[str]:
         name, equals, _ = word.partition("=")
         is_option = word.startswith("-") or bool(equals)
         resumes = is_option and _RESUME_OPTION.search(name) is not None
-        if not resumes and (is_option or not awaits_value):
+        if not resumes and (is_option or not awaits_value or word.endswith(_CONFIG_FILES)):
             kept.append(word)
         awaits_value = resumes and not equals
     return kept

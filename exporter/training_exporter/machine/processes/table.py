@@ -298,6 +298,7 @@ class ProcessTable:
             console_files=console_files(cache, [*anchors, *launchers]) | copies,
             started=self._identities.start_time(first),
             command=launch.command,
+            task=launch.task,
             has_framework=has_framework(cache, first),
             awaits_cell=launch.is_notebook and self._procfs.waits_for_events(first.pid),
             restarts=launch.restarts,

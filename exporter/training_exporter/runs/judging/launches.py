@@ -13,6 +13,7 @@ from training_exporter.runs.judging.exits import LAST_WORDS, RecordedLaunch, end
 from training_exporter.runs.judging.memory import RunMemory
 from training_exporter.runs.judging.resources import Resources
 from training_exporter.runs.run import Run
+from training_exporter.sources.summary import Milestone
 
 _SETTLING_SECONDS = 8.0  # By then a run that has begun to step has its files, and its lead.
 
@@ -32,7 +33,9 @@ def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: 
     # Another command in the same script, such as an upload, does not undo how training ended.
     has_replaced_log = job.has_framework and not run.has_steps
     is_again = job.command == memory.command or memory.step is None or has_replaced_log
-    is_again = is_again or (memory.gone_at is not None and _is_next_attempt(memory, run, job, now))
+    if memory.gone_at is not None and not is_again and _may_resume(memory, run, job, now):
+        is_again = True
+        memory = replace(memory, resumed_exit=memory.exit) if is_new else memory
     if memory.gone_at is not None and job.has_framework and not is_again:
         # Whatever a script runs right after a failure may fail because of it.
         is_apart = (job.started or now) > memory.gone_at + LAST_WORDS
@@ -54,15 +57,18 @@ def after_process_facts(memory: RunMemory, run: Run, resources: Resources, now: 
         is_presumed=job.is_presumed if is_new else memory.is_presumed,
         awaited_cell_at=seen_at if job.awaits_cell else None if is_new else memory.awaited_cell_at,
         command=memory.command if memory.gone_at else job.command or memory.command,
+        task=memory.task if memory.gone_at else job.task or memory.task,
         user=job.user or memory.user,
         job_id=job.job_id or memory.job_id,
     )
 
 
-def _is_next_attempt(memory: RunMemory, run: Run, job: Job, now: float) -> bool:
-    """The launcher or `run` has restarted it, through a script that may give other arguments."""
+def _may_resume(memory: RunMemory, run: Run, job: Job, now: float) -> bool:
+    """It only names a checkpoint, or is a script's next attempt under the launcher or `run`."""
     if memory.exit and memory.exit.status == 0:
         return False
+    if job.task and job.task == memory.task:
+        return True
     if job.restarts > job.requeues and job.launcher and job.launcher == memory.restarter:
         return True
     launch, known_since = RecordedLaunch(run.records, now), memory.launched_at or memory.alive_since
@@ -87,8 +93,13 @@ def _after_exit(memory: RunMemory, run: Run, exit_: Exit, time: float, now: floa
     # If it was launched again meanwhile, perhaps on another node, the old death is past.
     was_away = now - (memory.anchored_at or 0) > LAST_WORDS
     if was_away and any(one.launch_time > (memory.anchored_at or 0) for one in run.sources):
-        return replace(memory, anchors=())
-    return replace(memory, anchors=(), gone_at=time, exit=exit_)
+        return replace(memory, anchors=(), resumed_exit=None)
+    stepped_at = max(one.time_of(Milestone.STEP) or 0 for one in run.sources)
+    if memory.resumed_exit and exit_.status == 0 and stepped_at < (memory.launched_at or 0):
+        # It only evaluated what the failed launch had left, so that failure stands.
+        exit_, known = memory.resumed_exit, memory.unannounced
+        memory = replace(memory, failure=known and known._replace(time=time))
+    return replace(memory, anchors=(), gone_at=time, exit=exit_, resumed_exit=None)
 
 
 def count_restarts(

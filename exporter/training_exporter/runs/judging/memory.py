@@ -65,6 +65,8 @@ class RunMemory:
     gone_at: float | None = None
     exit: Exit | None = None
     command: str = ""
+    task: str = ""
+    resumed_exit: Exit | None = None  # Which another command may be resuming, if it trains.
     launched_at: float | None = None  # When its processes last took over from earlier ones,
     launch_noticed_at: float | None = None  # and when we saw that.
     followed_at: float | None = None  # When another command began, that may turn out to train.
