@@ -16,6 +16,8 @@ class Track:
     times: Floats  # NaN where the file gives no time.
     values: Floats
     order: Ints  # Rises through the whole run, and says how the tags of a batch interleave.
+    # For what is known to be a running mean, those of the steps at which an epoch began.
+    epoch_starts: Ints | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ from training_exporter.detectors.base import Detector, Point, Signal, Symptom, p
 from training_exporter.detectors.habit import ALIKE, LASTING, TIMES, Excursion, Habit
 from training_exporter.detectors.running_mean import RunningMean
 from training_exporter.detectors.scale import DOUBLED, LARGEST_START, LITTLE, SEVERAL_FOLD
+from training_exporter.detectors.stated_epochs import MARGIN, StatedEpochs
 
 SPIKE = Symptom(IncidentKind.LOSS_SPIKE, "rise")
 DIVERGENCE = Symptom(IncidentKind.LOSS_DIVERGENCE, "rise")
@@ -64,7 +65,7 @@ class LossRise(Detector):
         super().__init__(margin)
         self._scanner = BandScanner(margin)
         self._healthy = self._scanner  # While diverged, the one from before.
-        self._running_mean = RunningMean()
+        self._running_mean, self._stated_epochs = RunningMean(), StatedEpochs()
         self._resumes = Resumes()
         self._spike: Rise | None = None
         self._divergence: Rise | None = None
@@ -80,7 +81,10 @@ class LossRise(Detector):
 
     def feed_track(self, track: Track) -> Iterator[Signal]:
         finite = np.where(np.isfinite(track.values), track.values, nan)
-        values = self._running_mean.steadied(track.steps, finite).tolist()
+        if track.epoch_starts is None:
+            values = self._running_mean.steadied(track.steps, finite).tolist()
+        else:
+            values = self._stated_epochs.steadied(track.steps, finite, track.epoch_starts)
         start = 0
         for index, resume in self._resumes.find(track):
             yield from self._judge(track, values, start, index)
@@ -90,6 +94,17 @@ class LossRise(Detector):
         self._steps = (self._steps + track.steps[-LONGEST_RUNG:].tolist())[-LONGEST_RUNG:]
 
     def _judge(self, track: Track, values: list[float], index: int, stop: int) -> Iterator[Signal]:
+        first_partial = self._stated_epochs.first_partial
+        if first_partial is not None and index <= (turn := first_partial - self._count) < stop:
+            yield from self._judge_points(track, values, index, turn)
+            index, self.margin = turn, MARGIN * self.margin
+            if not (self._spike or self._divergence):
+                self._scanner = self._healthy = BandScanner(self.margin)
+        yield from self._judge_points(track, values, index, stop)
+
+    def _judge_points(
+        self, track: Track, values: list[float], index: int, stop: int
+    ) -> Iterator[Signal]:
         while index < stop:
             self._now = self._count + index
             if self._resume:

@@ -7,6 +7,7 @@ EPOCHS_HPARAM = "num_train_epochs"
 TABLE_EPOCHS_HPARAMS = ("epochs", "num_epochs", "max_epochs", "n_epochs")
 # Hugging Face's speed is such a count of all tokens ever, over the time since the last launch.
 TOKEN_COUNTERS = ("train/num_input_tokens_seen", "num_input_tokens_seen", "total_tokens")
+WITH_RUNNING_MEANS = frozenset({"keras"})  # Their loss is the mean of the epoch so far.
 _BUILT_ON = {"llamafactory": "huggingface", "mindformers": "mindspore"}
 _OWN_THE_LOOP = {"huggingface", "lightning", "keras", "mindspore"}
 _PLUG_INTO_ANY = {"deepspeed", ""}

@@ -14,7 +14,7 @@ from training_exporter.core.observations import Launch, Scalars, TensorStats
 from training_exporter.core.snapshot import NamedValue
 from training_exporter.core.vocabulary import Objective, Role
 from training_exporter.detectors.suite import DetectorSuite
-from training_exporter.formats.frameworks import guess_framework
+from training_exporter.formats.frameworks import WITH_RUNNING_MEANS, guess_framework
 from training_exporter.formats.objective import beside_reward, guess_objective
 from training_exporter.formats.roles import (
     Assignment,
@@ -223,6 +223,9 @@ class Measurements:
                 continue
             order = rows + self._order
             track = Track(name, role, steps[rows], times[rows], unit.convert(values[rows]), order)
+            if role is Role.LOSS and self.framework in WITH_RUNNING_MEANS:
+                epoch = self.roles.get(Role.EPOCH)
+                track = replace(track, epoch_starts=steps[slots == epoch.slot] if epoch else None)
             self._last_orders[slot] = int(order[-1])
             if slot == self.pacing_slot:
                 self._follow_pacing_tag(track)
