@@ -21,6 +21,7 @@ LINES = [
      {"loss": 6.78, "learning_rate": 1e-4}),
     ("[1,  2000] loss: 2.173", 2000, None, {"loss": 2.173, "epoch": 1}),
     ("[0/25][100/800]\tLoss_D: 0.5\tLoss_G: 3.1", 100, 20000, {"Loss_D": 0.5, "Loss_G": 3.1}),
+    ("[0/25][100/800] errD: 0.5 errG: 3.1", 100, 20000, {"errD": 0.5, "errG": 3.1}),
     ("(epoch: 1, iters: 300, time: 0.2) D_A: 0.32 G_A: 0.61", 300, None, {"G_A": 0.61}),
     ("epoch 002:  10 / 90 loss=12.3, ppl=44.1, num_updates=100, lr=1e-05, gnorm=3.1", 100, None,
      {"loss": 12.3, "ppl": 44.1, "grad_norm": 3.1}),

@@ -32,13 +32,13 @@ _MAX_ROW_BYTES = 2048
 _MIN_WIPE_SPACES = 20
 _PREFIX_CHARS = 120
 _MAY_HOLD_VALUES = CuedRegex(
-    "loss|epoch|step|iter|batch|acc|reward|mse|s/s|k/s|g/s|e/s|n/s|本/s|/sec|损失|轮|步|准确|批"
+    "loss|epoch|step|iter|batch|acc|reward|mse|errg|s/s|k/s|g/s|e/s|n/s|本/s|/sec|损失|轮|步|准确|批"
     "|g: 0|g=0|g:0|train 0|train=|rdida|perda|perte|verlust|отер|손실|損失|poca 0| l_|nll"
     "| tr=| tr:| tr 0| trn| tl:| tl=|,cost|, cost",
     r"(?:loss|epoch|poca|reward|accuracy|损失|轮|步|准确|批次)[^0]{0,24}(?:0|nan|inf(?:[^o]|$))"
     r"|(?:steps?|iter(?:ation)?s?|batch|/s(?:ec(?:ond)?)?)(?:[ _](?:time|idx|is))?[^a-z0]{0,24}0"
-    r"|(?:acc|mse|nll| l_[a-z]{2,12})(?:[^a-z0]{1,12}(?:is )?|0[^a-z0]{1,4})0"
-    r"|(?:mse|nll| l_[a-z]{2,12})[:= ]{1,3}(?:nan|inf(?:[^o]|$))"
+    r"|(?:acc|mse|nll|errg| l_[a-z]{2,12})(?:[^a-z0]{1,12}(?:is )?|0[^a-z0]{1,4})0"
+    r"|(?:mse|nll|errg| l_[a-z]{2,12})[:= ]{1,3}(?:nan|inf(?:[^o]|$))"
     r"|第 ?0+ ?[个次]? ?epoch|(?:^|[^a-z_])(?:g[:=] ?|train(?:[ =]|: ))0+\.0"
     r"|(?: trn?| tl|, ?cost)[:= ]{1,2}(?:0+\.0|nan|inf)"
     r"|(?:rdida|perda|perte|verlust|отер[ия]|손실|損失)[:=： ]{1,3}(?:0|nan)"

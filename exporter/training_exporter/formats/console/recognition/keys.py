@@ -42,7 +42,7 @@ _NOT_A_TRAINING_LOSS = re.compile(
 # Losses by other names. Which of a run's tags is its loss is for `formats.roles` to say.
 _OTHER_LOSS = re.compile(
     r"(?:\w+/(?=train))?(?:train(?:ing)?(?:'s)?[_/. -]?)?(?:(?:avg|mean|total)[_ ])?"
-    r"(?:r?mse|mae|nll|b?ce|xent|cross[_ -]?entropy|elbo|recon|cost"
+    r"(?:r?mse|mae|nll|b?ce|xent|cross[_ -]?entropy|elbo|recon|cost|errg"
     r"|l_[a-z]\w*|l(?:tot|total|pix|rec))(?:_train|_trn)?"
     r"|train(?:ing)?[_ ]err(?:or)?|均方误差"
 )
