@@ -123,3 +123,13 @@ def test_the_wait_for_a_first_step(hparams, earlier_gap, is_log, allowed):
     )
     run = SimpleNamespace(sources=[source], step_sources=[source], settings=RunSettings())
     assert startup_allowance(run) == allowed
+
+
+@pytest.mark.parametrize("points_before", [2, 3])
+def test_the_first_long_gaps_of_a_log_without_times_outlast_our_restart(world, points_before):
+    world.start()
+    for step in range(1, points_before + 1):
+        world.wait(SLOW_GAP).write("a/train.log", f"step {step} loss {1 + 1 / step:.4f}\n")
+        world.wait(5)
+    assert world.start().wait(SLOW_GAP).states == {"a": "running"}
+    assert world.wait(4 * SLOW_GAP).states == {"a": "stalled"}

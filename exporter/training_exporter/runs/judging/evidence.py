@@ -56,7 +56,7 @@ class Evidence:
     step: int | None
     threshold: float
     startup_allowance: float
-    pace_is_known: bool
+    has_shown_a_gap: bool  # Between two steps. Until then the threshold is only a default.
     usual_gap: float
     reached_plan: bool  # One that is known to be of the whole run.
     at_last_step: bool  # Of any plan.
@@ -140,7 +140,7 @@ def gather(
         last_output=max(last_output, launched or 0),
         **progress._asdict(),
         startup_allowance=startup_allowance(run),
-        pace_is_known=knows_pace(run),
+        has_shown_a_gap=knows_pace(run, gaps=1),
         usual_gap=sources[0].pace.usual_gap or 0,
         reached_plan=merged.reached_plan,
         at_last_step=merged.at_last_step,

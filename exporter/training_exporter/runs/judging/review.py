@@ -160,5 +160,5 @@ def _after_verdict(
         step=facts.step,
         last_step=facts.last_step,
         last_progress=facts.last_progress,
-        threshold=facts.threshold if facts.pace_is_known else memory.threshold,
+        threshold=facts.threshold if facts.has_shown_a_gap else memory.threshold,
     )

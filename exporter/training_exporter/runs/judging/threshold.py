@@ -106,8 +106,8 @@ def _before_pace_is_known(
     return max(floor, 2 * (wait or 0), 0 if has_a_clue else 2 * stall.startup_grace)
 
 
-def knows_pace(run: Run) -> bool:
-    return any(pace.gaps_seen >= _TRUSTED_GAPS for one in run.step_sources for pace in _paces(one))
+def knows_pace(run: Run, gaps: int = _TRUSTED_GAPS) -> bool:
+    return any(pace.gaps_seen >= gaps for one in run.step_sources for pace in _paces(one))
 
 
 def _paces(source: SourceSummary) -> list[PaceSummary]:
