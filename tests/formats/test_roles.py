@@ -210,6 +210,7 @@ def test_role_tags_win_over_the_tag_limit(world):
         ["l_total", "l_pix", "l_percep"],
         ["combined_loss", "a_loss"],
         ["errG", "errD_real"],
+        ["errG", "errD"],
         ["logloss", "gloss"],
     ],
     ids=" before ".join,

@@ -344,9 +344,8 @@ def _guess_by_measure(key: TagKey) -> Guess | None:
     is_distance = is_distance or key.tag == "L1"
     if _STAND_INS.fullmatch(name) and (is_distance or not is_numbered):
         return _STAND_IN
-    return next(
-        (Guess(r, _BY_MEASURE) for r, one in _MEASURES.items() if one.fullmatch(name)), None
-    )
+    score = _BY_MEASURE - bool(words_of(key) & _OPPONENT)  # `errG` before `errD`.
+    return next((Guess(r, score) for r, one in _MEASURES.items() if one.fullmatch(name)), None)
 
 
 def _scored(
