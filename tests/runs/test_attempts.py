@@ -176,6 +176,7 @@ def test_a_crash_stands_when_its_checkpoint_is_only_evaluated(world, scripts, op
     assert world.runs["a"].message.startswith("ZeroDivisionError")
 
 
+@has_exit_status
 def test_a_resume_that_trains_to_its_end_has_finished(world, scripts):
     scripts.start("a/nohup.out").load_framework().train(range(1, 15)).do("1 / 0")
     world.wait(1)
@@ -183,6 +184,7 @@ def test_a_resume_that_trains_to_its_end_has_finished(world, scripts):
     assert (world.told_within(60), world.restarts_told) == ([("a", "finished")], {"a"})
 
 
+@has_exit_status
 def test_a_finish_is_told_while_its_checkpoint_is_evaluated(world, scripts):
     scripts.start("a/nohup.out").load_framework().train(range(1, 15)).do("sys.exit(0)")
     world.wait(1)
